@@ -1,0 +1,24 @@
+package fetcher
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+// Permits checks a URL against AllowedHosts and the HTTPS switch.
+func (s *Settings) Permits(u task.URL) *task.Error {
+	site := u.Site()
+	matches := func(pattern string) bool {
+		suffix, wild := strings.CutPrefix(pattern, "*")
+		return pattern == site || wild && strings.HasSuffix(site, suffix)
+	}
+	switch {
+	case u.Scheme == "https" && !s.HTTPS:
+		return &task.Error{Kind: task.KindNotAllowed, Message: "the site's settings turn https off", Unsent: true}
+	case len(s.AllowedHosts) > 0 && !slices.ContainsFunc(s.AllowedHosts, matches):
+		return &task.Error{Kind: task.KindNotAllowed, Message: site + " is not in allowed_hosts", Unsent: true}
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package fetcher
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+// NextRequest returns the request that takes a task one hop further. Once a redirect has
+// left the task's origin, its credentials stay behind, even if a later one leads back.
+func NextRequest(t *task.Task) (*Request, error) {
+	first, err := task.ParseURL(t.URL)
+	if err != nil {
+		return nil, task.AsError(err, task.KindInvalid)
+	}
+	r := &Request{Task: t.Clone(), URL: first}
+	if len(t.State.Redirects) == 0 {
+		return r, nil
+	}
+	left := false
+	for _, hop := range t.State.Redirects {
+		from := r.URL
+		if r.URL, err = task.ParseURL(hop.Location); err != nil {
+			return nil, task.AsError(err, task.KindInvalid)
+		}
+		left = left || !r.URL.SameOrigin(first)
+		if r.URL.Site() != from.Site() {
+			r.Anonymous = false // another site, with credentials of its own
+		} else if !r.URL.SameOrigin(from) && !upgrade(from, r.URL) {
+			r.Anonymous = true
+		}
+	}
+	r.Task.URL = r.URL.String()
+	if left {
+		r.Task.Cookies = nil
+		for name := range r.Task.Headers {
+			if !task.PublicHeader(name) {
+				delete(r.Task.Headers, name)
+			}
+		}
+	} else {
+		r.URL.User, r.URL.Password = first.User, first.Password
+	}
+	if t.State.AsGet {
+		r.Task.Method, r.Task.Payload = http.MethodGet, task.Payload{}
+		for name := range r.Task.Headers {
+			if strings.HasPrefix(strings.ToLower(name), "content-") {
+				delete(r.Task.Headers, name)
+			}
+		}
+	}
+	return r, nil
+}
+
+func upgrade(from, to task.URL) bool {
+	return from.Scheme == "http" && to.Scheme == "https" && from.Port == "" && to.Port == ""
+}
+
+// Follow records the redirect that result holds in t's state, ready for NextRequest.
+// It fails at the hop limit.
+func (s *Settings) Follow(t *task.Task, result *task.FetchResult) *task.Error {
+	if len(t.State.Redirects) >= s.Redirects.Max {
+		return task.Errorf(task.KindTooManyRedirects, "still redirected after %d hops", s.Redirects.Max)
+	}
+	method := t.Verb()
+	if t.State.AsGet {
+		method = http.MethodGet
+	}
+	t.State.Redirects = append(t.State.Redirects, task.Redirect{
+		URL: result.FinalURL, Method: method, Status: result.Status,
+		Location: result.MovedTo, Headers: result.Headers, FetchedAt: result.FetchedAt,
+	})
+	switch result.Status {
+	case http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+	case http.StatusMovedPermanently, http.StatusFound:
+		t.State.AsGet = t.State.AsGet || method == http.MethodPost && !s.Redirects.KeepPost
+	default: // 303, or a page whose script went elsewhere
+		t.State.AsGet = method != http.MethodHead
+	}
+	return nil
+}
+
+// Judge sets the outcome of a whole response from its status, unless it already has one.
+func (s *Settings) Judge(result *task.FetchResult) {
+	switch {
+	case result.Outcome != "":
+	case result.Error != nil:
+		result.Fail(result.Error)
+	case result.Status == http.StatusNotModified:
+		result.Outcome = task.NotModified
+	case s.AcceptStatus.Has(result.Status), result.Status == 0 && result.Page != nil:
+		result.Outcome = task.OK
+	case result.MovedTo != "":
+		result.Fail(task.Errorf(task.KindRedirect, "the page moved to %s", result.MovedTo))
+	default:
+		result.Fail(task.Errorf(task.KindStatus, "the server answered %d", result.Status))
+	}
+}
+
+// FetchFunc makes one request, as PageFetcher.Fetch does.
+type FetchFunc func(ctx context.Context, r *Request) (*task.FetchResult, error)
+
+// Do fetches a task synchronously, follows its redirects as the settings say, and judges
+// the answer. The site's credentials go to the task's own site alone. Waiting is up to fetch.
+func (s *Settings) Do(ctx context.Context, fetch FetchFunc, t *task.Task, jar CookieJar) (*task.FetchResult, error) {
+	t = t.Clone()
+	t.State.Redirects, t.State.AsGet = nil, false
+	home := ""
+	for {
+		r, err := NextRequest(t)
+		if err != nil {
+			return nil, err
+		}
+		if home == "" {
+			home = r.URL.Site()
+		}
+		r.Jar, r.Anonymous = jar, r.Anonymous || r.URL.Site() != home
+		result, err := fetch(ctx, r)
+		if err != nil {
+			return result, err
+		}
+		if result.MovedTo != "" && s.Redirects.Follow {
+			result.Close()
+			if tooMany := s.Follow(t, result); tooMany != nil {
+				return nil, tooMany
+			}
+			continue
+		}
+		result.ID, result.Job, result.URL = t.ID, t.Job, task.WithoutCredentials(t.URL)
+		result.Redirects, result.Meta, result.Attempts = t.State.Redirects, t.Meta, 1
+		s.Judge(result)
+		return result, nil
+	}
+}

@@ -1,0 +1,46 @@
+package task
+
+import "time"
+
+// State is what a task carries from one parcel to the next: who it is, and how far it got.
+type State struct {
+	// Key identifies one submission of a task, whatever its ID.
+	Key string `msgpack:"key,omitempty"`
+	// Round rises each time that a finished task is queued again.
+	Round int `msgpack:"round,omitempty"`
+	// Rejected is why the seeder could make no task of an input line.
+	Rejected string `msgpack:"rejected,omitempty"`
+	// Ahead puts the task before its site's backlog.
+	Ahead bool `msgpack:"ahead,omitempty"`
+
+	// Retries counts the tries that did not end the task, and Failures those
+	// of them that count against the site's retry limit.
+	Retries  int `msgpack:"retries,omitempty"`
+	Failures int `msgpack:"failures,omitempty"`
+	// ThrottledAt is when the site first told this task to come back later.
+	ThrottledAt time.Time `msgpack:"throttled_at,omitempty"`
+	// LastProxy is the proxy of the previous try, without credentials.
+	LastProxy string `msgpack:"last_proxy,omitempty"`
+
+	// Redirects are the hops so far; the last one's Location is the next URL to request.
+	Redirects []Redirect `msgpack:"redirects,omitempty"`
+	// AsGet is set once a redirect has turned the request into a GET.
+	AsGet bool `msgpack:"as_get,omitempty"`
+
+	// Frontier names the set of URLs that this task's crawl or sitemap has queued.
+	Frontier string `msgpack:"frontier,omitempty"`
+	// Depth counts links, and Nesting sitemap levels or crawl redirects, from the seed.
+	Depth   int    `msgpack:"depth,omitempty"`
+	Nesting int    `msgpack:"nesting,omitempty"`
+	Parent  string `msgpack:"parent,omitempty"`
+	// Baseline names the stored validators that discovered tasks look theirs up in.
+	Baseline string `msgpack:"baseline,omitempty"`
+}
+
+// NextURL returns the URL to request now: the task's own, or the last redirect's target.
+func (t *Task) NextURL() string {
+	if hops := t.State.Redirects; len(hops) > 0 {
+		return hops[len(hops)-1].Location
+	}
+	return t.URL
+}

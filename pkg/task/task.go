@@ -1,0 +1,106 @@
+// Package task holds what travels between seeders, workers and consumers:
+// tasks, results and pages, their msgpack and JSON forms, and their subjects.
+package task
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Task asks for one URL. Only URL is required.
+type Task struct {
+	// Version is the wire format's version. Encoding sets it; zero reads as 1.
+	Version int `json:"v,omitempty" msgpack:"v,omitempty"`
+	// ID comes back in the result. It is generated when empty.
+	ID string `json:"id,omitempty" msgpack:"id,omitempty"`
+	// Job is filled in from the subject that the task was published to.
+	Job string `json:"job,omitempty" msgpack:"job,omitempty"`
+	URL string `json:"url" msgpack:"url"`
+	// Method defaults to GET, or to POST for a task with a payload.
+	Method  string            `json:"method,omitempty" msgpack:"method,omitempty"`
+	Headers Header            `json:"headers,omitempty" msgpack:"headers,omitempty"`
+	Cookies map[string]string `json:"cookies,omitempty" msgpack:"cookies,omitempty"`
+	Payload `msgpack:",inline"`
+	// Idempotent allows a POST or PATCH to be sent more than once.
+	Idempotent bool `json:"idempotent,omitempty" msgpack:"idempotent,omitempty"`
+
+	// Charset forces the page's charset, and Binary skips text decoding.
+	Charset    string `json:"charset,omitempty" msgpack:"charset,omitempty"`
+	Binary     bool   `json:"binary,omitempty" msgpack:"binary,omitempty"`
+	Downloader string `json:"downloader,omitempty" msgpack:"downloader,omitempty"`
+	// Proxy is an http, https or socks5 URL. It also covers redirects and robots.txt.
+	Proxy string `json:"proxy,omitempty" msgpack:"proxy,omitempty"`
+
+	// Priority runs from -MaxPriority to MaxPriority; higher goes first.
+	Priority  int       `json:"priority,omitempty" msgpack:"priority,omitempty"`
+	NotBefore time.Time `json:"not_before,omitzero" msgpack:"not_before,omitempty"`
+
+	// Since describes the copy that the caller already has.
+	Since *Validators `json:"since,omitempty" msgpack:"since,omitempty"`
+	// Sitemap marks the URL as a sitemap, sitemap index or feed whose entries become tasks.
+	Sitemap bool `json:"sitemap,omitempty" msgpack:"sitemap,omitempty"`
+	// Crawl makes the page's links tasks too.
+	Crawl *Crawl `json:"crawl,omitempty" msgpack:"crawl,omitempty"`
+
+	// Meta comes back untouched in the result.
+	Meta Value `json:"meta,omitempty" msgpack:"meta,omitempty"`
+
+	// State belongs to Fetchpoint. Publishers leave it out.
+	State State `json:"-" msgpack:"state,omitempty"`
+}
+
+// Validators identify one version of a page.
+type Validators struct {
+	ETag         string `json:"etag,omitempty" msgpack:"etag,omitempty"`
+	LastModified string `json:"last_modified,omitempty" msgpack:"last_modified,omitempty"`
+	// Digest is the XXH3-128 of the decoded body, in hex.
+	Digest string `json:"digest,omitempty" msgpack:"digest,omitempty"`
+}
+
+// Crawl says which links of a page to follow.
+type Crawl struct {
+	// Depth is the most links between a seed and a page.
+	Depth int `json:"depth" msgpack:"depth"`
+	// MaxPages bounds the whole crawl; zero means DefaultMaxPages.
+	MaxPages int `json:"max_pages,omitempty" msgpack:"max_pages,omitempty"`
+	// AnySite lets links leave the site of the page that holds them.
+	AnySite bool `json:"any_site,omitempty" msgpack:"any_site,omitempty"`
+	// Assets adds images, scripts, style sheets and the like, from any site.
+	Assets bool `json:"assets,omitempty" msgpack:"assets,omitempty"`
+	// Include and Exclude are RE2 patterns, searched for in the whole URL.
+	Include []string `json:"include,omitempty" msgpack:"include,omitempty"`
+	Exclude []string `json:"exclude,omitempty" msgpack:"exclude,omitempty"`
+}
+
+// DefaultMaxPages ends a crawl of a site with endless links.
+const DefaultMaxPages = 100_000
+
+// Verb returns the HTTP method to use.
+func (t *Task) Verb() string {
+	switch {
+	case t.Method != "":
+		return strings.ToUpper(t.Method)
+	case t.HasPayload():
+		return http.MethodPost
+	}
+	return http.MethodGet
+}
+
+// Repeatable reports whether the request may reach the server more than once.
+func (t *Task) Repeatable() bool {
+	verb := t.Verb()
+	return t.Idempotent || verb != http.MethodPost && verb != http.MethodPatch
+}
+
+// Clone returns a copy whose headers, cookies, form and redirects can be changed freely.
+func (t *Task) Clone() *Task {
+	c := *t
+	c.Headers = t.Headers.Clone()
+	c.Cookies = maps.Clone(t.Cookies)
+	c.Form = maps.Clone(t.Form)
+	c.State.Redirects = slices.Clip(t.State.Redirects)
+	return &c
+}
