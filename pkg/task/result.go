@@ -31,6 +31,8 @@ type FetchResult struct {
 	Version int    `json:"v" msgpack:"v"`
 	ID      string `json:"id" msgpack:"id"`
 	Job     string `json:"job" msgpack:"job"`
+	// Key identifies the task in its job, whatever its ID. The JSON form leaves it out.
+	Key string `json:"-" msgpack:"key,omitempty"`
 	// URL is the task's, less any credentials, and FinalURL the last one requested.
 	URL      string `json:"url" msgpack:"url"`
 	FinalURL string `json:"final_url" msgpack:"final_url"`
