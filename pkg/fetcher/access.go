@@ -22,3 +22,8 @@ func (s *Settings) Permits(u task.URL) *task.Error {
 	}
 	return nil
 }
+
+// Trusts reports whether a job may use the site's credentials. If not, its requests are Anonymous.
+func (s *Settings) Trusts(job string) bool {
+	return len(s.CredentialsFor) == 0 || slices.Contains(s.CredentialsFor, job)
+}
