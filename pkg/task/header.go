@@ -88,6 +88,9 @@ func (s *Strings) UnmarshalJSON(data []byte) error {
 	if len(data) > 0 && data[0] == '[' {
 		return json.Unmarshal(data, (*[]string)(s))
 	}
+	if string(data) == "null" {
+		return nil
+	}
 	*s = Strings{""}
 	return json.Unmarshal(data, &(*s)[0])
 }

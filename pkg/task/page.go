@@ -54,6 +54,18 @@ func TextPage(contentType, text string) *Page {
 // IsText reports whether the page has a charset.
 func (p *Page) IsText() bool { return p != nil && p.Charset != "" }
 
+// HasBody is false for a nil page, and for one whose body was left out.
+func (p *Page) HasBody() bool {
+	return p != nil && (p.Size == 0 || len(p.Body) > 0 || p.Source != nil || p.Chunks != nil)
+}
+
+func (p *Page) withoutBody() *Page {
+	if p == nil {
+		return nil
+	}
+	return &Page{ContentType: p.ContentType, Charset: p.Charset, Size: p.Size}
+}
+
 // OpenStored streams the body with its Encoding still applied. A nil page is empty.
 func (p *Page) OpenStored() (io.ReadCloser, error) {
 	switch {
@@ -102,10 +114,12 @@ func (p *Page) OpenText() (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
+	// After a UTF-8 byte order mark the first decoder passes bytes on unchecked.
+	decoder := transform.Chain(unicode.BOMOverride(charset.NewDecoder()), unicode.UTF8.NewDecoder())
 	return struct {
 		io.Reader
 		io.Closer
-	}{transform.NewReader(body, unicode.BOMOverride(charset.NewDecoder())), body}, nil
+	}{transform.NewReader(body, decoder), body}, nil
 }
 
 // Bytes returns the whole body.

@@ -107,6 +107,13 @@ func (r *FetchResult) Fail(cause *Error) *FetchResult {
 	return r
 }
 
+// WithoutBodies returns a copy with no screenshot, whose page has only its type, charset and size.
+func (r *FetchResult) WithoutBodies() *FetchResult {
+	c := *r
+	c.Page, c.Screenshot = r.Page.withoutBody(), nil
+	return &c
+}
+
 // Close frees the files behind a large page or screenshot. A nil result may be closed.
 func (r *FetchResult) Close() {
 	if r != nil {

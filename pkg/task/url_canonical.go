@@ -7,15 +7,20 @@ import (
 )
 
 // splitCanonical recognises a URL that WHATWG parsing would leave as it is, which most
-// are, at a fortieth of the parser's cost. It changes nothing, and declines when in doubt.
+// are, at a fortieth of the parser's cost. It drops a fragment, supplies a missing "/",
+// and declines when in doubt.
 func splitCanonical(raw string) (u URL, ok bool) {
 	scheme, rest, _ := strings.Cut(raw, "://")
-	slash := strings.IndexByte(rest, '/')
-	if scheme != "http" && scheme != "https" || slash < 0 || len(raw) > MaxURLBytes {
+	if scheme != "http" && scheme != "https" || len(raw) > MaxURLBytes {
 		return URL{}, false
 	}
-	host, port, hasPort := strings.Cut(rest[:slash], ":")
-	u = URL{Scheme: scheme, Host: host, Port: port, Target: rest[slash:]}
+	authority, _, _ := strings.Cut(rest, "#")
+	target := "/"
+	if slash := strings.IndexByte(authority, '/'); slash >= 0 {
+		authority, target = authority[:slash], authority[slash:]
+	}
+	host, port, hasPort := strings.Cut(authority, ":")
+	u = URL{Scheme: scheme, Host: host, Port: port, Target: target}
 	return u, canonicalHost(host) && (!hasPort || canonicalPort(port)) && canonicalTarget(u.Target)
 }
 
@@ -46,10 +51,11 @@ func canonicalTarget(target string) bool {
 		switch c := target[i]; {
 		case isLower(c), isDigit(c), 'A' <= c && c <= 'Z':
 		case c == '/':
-			if next := target[i+1:]; strings.HasPrefix(next, ".") || strings.HasPrefix(next, "%2") {
+			if next := target[i+1:]; strings.HasPrefix(next, ".") || strings.HasPrefix(next, "%2e") ||
+				strings.HasPrefix(next, "%2E") {
 				return false // perhaps a dot segment
 			}
-		case strings.IndexByte("-._~!$&()*+,;=:@?%", c) < 0:
+		case strings.IndexByte("-._~!$&()*+,;=:@?%[]", c) < 0:
 			return false
 		}
 	}

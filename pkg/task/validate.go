@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strings"
 
@@ -24,6 +24,8 @@ const (
 	MaxPriority = 1000
 
 	maxHostBytes = 254
+	// maxPatternBytes is small because a compiled pattern can be thousands of times its text.
+	maxPatternBytes = 8 << 10
 )
 
 var methods = []string{
@@ -128,8 +130,12 @@ func (c *Crawl) check() error {
 	if c.Depth < 0 || c.MaxPages < 0 {
 		return errors.New("crawl depth and max_pages cannot be negative")
 	}
+	size := 0
 	for _, pattern := range slices.Concat(c.Include, c.Exclude) {
-		if _, err := regexp.Compile(pattern); err != nil {
+		if size += max(len(pattern), 1); size > maxPatternBytes {
+			return fmt.Errorf("the crawl patterns are longer than %d bytes in all", maxPatternBytes)
+		}
+		if _, err := syntax.Parse(pattern, syntax.Perl); err != nil {
 			return fmt.Errorf("crawl pattern: %w", err)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/vmihailenco/msgpack/v5"
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
@@ -171,6 +172,9 @@ func appendJSON(out []byte, d *msgpack.Decoder) ([]byte, error) {
 		return appendScalar(out, f), err
 	}
 	scalar, err := d.DecodeInterface()
+	if text, ok := scalar.(string); ok && utf8.ValidString(text) {
+		return append(appendEscaped(append(out, '"'), []byte(text)), '"'), err
+	}
 	return appendScalar(out, scalar), err
 }
 

@@ -1,0 +1,63 @@
+package task
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+)
+
+// layout is a struct's msgpack form, read once from its tags. The msgpack library reads
+// the same tags, but allocates for every field that it leaves out and panics on some nils.
+type layout struct {
+	fields []field
+	byName map[string]*field
+}
+
+type field struct {
+	name      string
+	index     []int
+	omitEmpty bool
+	// inner is set for a struct, and for a pointer to or list of structs, unless they are times.
+	inner *layout
+}
+
+var (
+	timeType    = reflect.TypeFor[time.Time]()
+	headerType  = reflect.TypeFor[Header]()
+	formType    = reflect.TypeFor[Form]()
+	pagePointer = reflect.TypeFor[*Page]()
+
+	taskLayout   = layoutOf(reflect.TypeFor[Task]())
+	resultLayout = layoutOf(reflect.TypeFor[FetchResult]())
+)
+
+func layoutOf(t reflect.Type) *layout {
+	if t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
+		t = t.Elem()
+	}
+	if t.Kind() != reflect.Struct || t == timeType {
+		return nil
+	}
+	l := &layout{byName: map[string]*field{}}
+	for _, f := range reflect.VisibleFields(t) {
+		tag := strings.Split(f.Tag.Get("msgpack"), ",")
+		if tag[0] != "" && tag[0] != "-" {
+			l.fields = append(l.fields, field{tag[0], f.Index, slices.Contains(tag[1:], "omitempty"), layoutOf(f.Type)})
+		}
+	}
+	for i := range l.fields {
+		l.byName[l.fields[i].name] = &l.fields[i]
+	}
+	return l
+}
+
+func (f *field) in(parent reflect.Value) reflect.Value {
+	if len(f.index) == 1 {
+		return parent.Field(f.index[0])
+	}
+	return parent.FieldByIndex(f.index)
+}
+
+// pointerTo returns the address of a value that is known to be a T.
+func pointerTo[T any](v reflect.Value) *T { return v.Addr().Interface().(*T) }
