@@ -84,7 +84,7 @@ func eachTag(text io.Reader, wanted func(atom.Atom) bool, visit func(*tag), styl
 			if raw := tokens.Raw(); t.name == atom.Noscript || raw[len(raw)-2] == '/' {
 				tokens.NextIsNotRawText()
 			}
-			if more && wanted(t.name) {
+			if wanted(t.name) {
 				t.read(tokens, more)
 				visit(&t)
 			}
@@ -194,20 +194,22 @@ func SaysNofollow(directives string) bool {
 	return false
 }
 
-// HiddenFields returns the hidden inputs of the first form with a password field, or else of the first form.
+// HiddenFields returns the hidden inputs of the first form with a password field, or else the first that has any.
 func HiddenFields(text io.Reader) (map[string]string, error) {
-	forms, login := []map[string]string{{}}, -1
-	err := eachTag(text, func(name atom.Atom) bool {
-		if name == atom.Form && (len(forms[len(forms)-1]) > 0 || login == len(forms)-1) {
-			forms = append(forms, map[string]string{})
-		}
-		return name == atom.Input
-	}, func(t *tag) {
-		if kind, name := strings.ToLower(t.get("type")), t.get("name"); kind == "hidden" && name != "" {
-			forms[len(forms)-1][name] = t.get("value")
-		} else if kind == "password" && login < 0 {
-			login = len(forms) - 1
+	var chosen map[string]string
+	form, sawPassword := map[string]string{}, false
+	wanted := func(name atom.Atom) bool { return name == atom.Form || name == atom.Input }
+	err := eachTag(text, wanted, func(t *tag) {
+		switch kind, name := strings.ToLower(t.get("type")), t.get("name"); {
+		case t.name == atom.Form:
+			form = map[string]string{}
+		case kind == "password" && !sawPassword:
+			chosen, sawPassword = form, true
+		case kind == "hidden" && name != "":
+			if form[name] = t.get("value"); chosen == nil {
+				chosen = form
+			}
 		}
 	}, func([]byte) {})
-	return forms[max(login, 0)], err
+	return chosen, err
 }

@@ -103,9 +103,9 @@ func mapText(node *yaml.Node, path []string, change func([]string, string) strin
 
 // Unknown says that name is not one of the choices, and which one was probably meant.
 func Unknown(what, name string, choices []string) error {
-	name = leadingWord(name)
+	typed, name := folded(name), leadingWord(name)
 	for _, choice := range choices {
-		if oneSlipApart(folded(name), folded(choice)) {
+		if oneSlipApart(typed, folded(choice)) {
 			return fmt.Errorf("unknown %s %q: did you mean %s?", what, name, choice)
 		}
 	}
@@ -132,7 +132,7 @@ func oneSlipApart(a, b string) bool {
 
 // leadingWord cuts a key short where a mistyped separator may have joined a secret to it.
 func leadingWord(key string) string {
-	if end := strings.IndexAny(key, ":="); end >= 0 {
+	if end := strings.IndexAny(key, ":= "); end >= 0 {
 		key = key[:end+1] + "…"
 	}
 	return fmt.Sprintf("%.60s", key)

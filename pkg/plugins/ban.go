@@ -1,0 +1,34 @@
+package plugins
+
+import (
+	"context"
+
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+// ban rejects the answers with which a site turns a client away.
+type ban struct {
+	watcher
+	signs signs
+}
+
+func newBan(_ fetcher.Site, options fetcher.Options) (FetchPoint, error) {
+	b := new(ban)
+	if err := options.Decode(&b.signs); err != nil {
+		return nil, err
+	}
+	return b, b.signs.check("")
+}
+
+func (b *ban) Fetch(ctx context.Context, t *task.Task, prev *task.FetchResult) (*task.FetchResult, error) {
+	result, err := b.next.Fetch(ctx, t, prev)
+	if err != nil {
+		return result, err
+	}
+	mark, err := b.signs.find(result)
+	if mark == "" {
+		return result, err
+	}
+	return result, &Retry{Cause: task.Errorf(task.KindBanned, "the site has banned this client: %s", mark), Banned: true}
+}

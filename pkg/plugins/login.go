@@ -1,0 +1,176 @@
+package plugins
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/zeebo/xxh3"
+	"golang.org/x/net/publicsuffix"
+
+	"github.com/fetchpoint/fetchpoint/internal/links"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+// maxFutileLogins stops a wrong password that the site answers with 200 from being sent for each task.
+const maxFutileLogins = 5
+
+type loginOptions struct {
+	URL         string          `yaml:"url"`
+	Method      string          `yaml:"method"`
+	Headers     task.Header     `yaml:"headers"`
+	Form        task.Form       `yaml:"form"`
+	FormCharset string          `yaml:"form_charset"`
+	JSON        fetcher.Options `yaml:"json"`
+	Body        string          `yaml:"body"`
+	FormPage    string          `yaml:"form_page"`
+	LoggedOut   signs           `yaml:"logged_out"`
+}
+
+// login makes a declared request before a job's first page, and again when its session has ended.
+type login struct {
+	watcher
+	settings  *fetcher.Settings
+	request   task.Task
+	formPage  string
+	loggedOut signs
+	// session is shared by the hosts of one domain, as their cookies are.
+	session string
+	// futile counts the renewals since a page was last seen logged in.
+	futile atomic.Int32
+}
+
+func newLogin(site fetcher.Site, options fetcher.Options) (FetchPoint, error) {
+	var o loginOptions
+	if err := options.Decode(&o); err != nil {
+		return nil, err
+	}
+	l := &login{settings: site.Settings, formPage: o.FormPage, loggedOut: o.LoggedOut, request: task.Task{
+		URL: o.URL, Method: o.Method, Headers: o.Headers, Idempotent: true,
+		Payload: task.Payload{Form: o.Form, FormCharset: o.FormCharset, Body: o.Body},
+	}}
+	if o.URL == "" {
+		return nil, errors.New("needs the url to send the login request to")
+	}
+	var err error
+	if l.request.JSON, err = task.ValueOf(o.JSON); err != nil {
+		return nil, fmt.Errorf("json: %w", err)
+	}
+	u, err := l.request.Validate()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := task.ParseURL(o.FormPage); o.FormPage != "" && (err != nil || len(o.Form) == 0) {
+		return nil, errors.New("form_page needs a whole http or https URL, and a form to add its hidden fields to")
+	}
+	if !site.Settings.CookieJar {
+		return nil, errors.New("needs cookie_jar on, to keep the session")
+	}
+	domain, err := publicsuffix.EffectiveTLDPlusOne(site.Name)
+	if err != nil {
+		domain = site.Name
+	}
+	l.session = fmt.Sprintf("login-%016x", xxh3.HashString(domain+" "+u.String()))
+	return l, l.loggedOut.check("logged_out ")
+}
+
+func (l *login) Fetch(ctx context.Context, t *task.Task, prev *task.FetchResult) (*task.FetchResult, error) {
+	if prev != nil {
+		return l.next.Fetch(ctx, t, prev)
+	}
+	trusted, generation := l.settings.Trusts(t.Job), uint64(0)
+	if trusted {
+		var err error
+		generation, err = RuntimeOf(ctx).Once(ctx, l.session, 0, func(ctx context.Context) error { return l.logIn(ctx, t) })
+		if err != nil {
+			return nil, err
+		}
+	}
+	result, err := l.next.Fetch(ctx, t, nil)
+	if err != nil {
+		return result, err
+	}
+	mark, err := l.loggedOut.find(result)
+	if mark == "" {
+		if trusted && result.MovedTo == "" {
+			l.futile.Store(0)
+		}
+		return result, err
+	}
+	if !trusted {
+		return result, task.Errorf(task.KindLogin, "logged out (%s), and job %s is not in the site's credentials_for", mark, t.Job)
+	}
+	_, err = RuntimeOf(ctx).Once(ctx, l.session, generation, func(ctx context.Context) error { return l.renew(ctx, t) })
+	if cause, ok := errors.AsType[*task.Error](err); ok && cause.Unsent {
+		err = task.Errorf(cause.Kind, "%s", cause.Message) // the task's own request did go out
+	}
+	if err != nil {
+		return result, err
+	}
+	return result, &Retry{Cause: task.Errorf(task.KindLogin, "logged out: %s", mark), FromStart: true}
+}
+
+func (l *login) renew(ctx context.Context, t *task.Task) error {
+	if l.futile.Add(1) > maxFutileLogins {
+		l.futile.Store(maxFutileLogins - 1) // one more try, once the failure has lapsed
+		return task.Errorf(task.KindLogin, "pages are still logged out after %d logins in a row: "+
+			"check the credentials and logged_out", maxFutileLogins)
+	}
+	return l.logIn(ctx, t)
+}
+
+func (l *login) logIn(ctx context.Context, t *task.Task) error {
+	request := l.request.Clone()
+	request.Job, request.Proxy = t.Job, t.Proxy
+	if l.formPage != "" {
+		if err := l.addHiddenFields(ctx, request); err != nil {
+			return err
+		}
+	}
+	answer, err := l.visit(ctx, request, "login request")
+	if err != nil {
+		return err
+	}
+	defer answer.Close()
+	mark, err := l.loggedOut.find(answer)
+	if mark != "" {
+		return unsent(task.KindLogin, "still logged out after the login request (%s): check the credentials", mark)
+	}
+	return err
+}
+
+func (l *login) addHiddenFields(ctx context.Context, request *task.Task) error {
+	answer, err := l.visit(ctx, &task.Task{URL: l.formPage, Job: request.Job, Proxy: request.Proxy}, "form_page")
+	if err != nil {
+		return err
+	}
+	defer answer.Close()
+	text, err := answer.Page.OpenText()
+	if err != nil {
+		return err
+	}
+	defer text.Close()
+	hidden, err := links.HiddenFields(text)
+	for name, value := range hidden {
+		if _, declared := request.Form[name]; !declared {
+			request.Form[name] = task.Strings{value}
+		}
+	}
+	return err
+}
+
+func (l *login) visit(ctx context.Context, request *task.Task, what string) (*task.FetchResult, error) {
+	answer, err := RuntimeOf(ctx).Visit(ctx, request)
+	if err != nil {
+		answer.Close()
+		return nil, fmt.Errorf("%s: %w", what, err)
+	}
+	if l.settings.Judge(answer); answer.Status >= http.StatusBadRequest && !answer.Outcome.Success() {
+		answer.Close()
+		return nil, unsent(task.KindLogin, "the %s was answered with status %d", what, answer.Status)
+	}
+	return answer, nil
+}
