@@ -5,6 +5,7 @@ package plaintext
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 
@@ -19,7 +20,7 @@ const bufferSize = 64 << 10
 func Gunzip(r io.Reader) (*bufio.Reader, error) {
 	buffered := bufio.NewReaderSize(r, bufferSize)
 	start, err := buffered.Peek(2)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	if string(start) != "\x1f\x8b" {
@@ -61,7 +62,7 @@ func (l *Lines) Next() (line []byte, cut bool, err error) {
 	l.line = l.line[:0]
 	for {
 		if _, err := l.r.Peek(1); err != nil {
-			if err != io.EOF || len(l.line) == 0 {
+			if !errors.Is(err, io.EOF) || len(l.line) == 0 {
 				return nil, false, err
 			}
 			break

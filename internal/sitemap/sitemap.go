@@ -45,7 +45,7 @@ func Read(r io.Reader, yield func(Entry) error) error {
 	for line := 1; ; {
 		c, err := text.ReadByte()
 		switch {
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return fmt.Errorf("%w: it is empty", ErrNotSitemap)
 		case err != nil:
 			return err
@@ -68,9 +68,9 @@ func readText(text *bufio.Reader, firstLine int, yield func(Entry) error) error 
 	for found := false; ; {
 		line, _, err := lines.Next()
 		switch {
-		case err == io.EOF && found:
+		case errors.Is(err, io.EOF) && found:
 			return nil
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return fmt.Errorf("%w: it has no URL", ErrNotSitemap)
 		case err != nil:
 			return err

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -141,10 +142,12 @@ func (l *jsonLine) heldUTF8(page *Page) (text []byte, ok bool) {
 	defer body.Close()
 	text = l.scratch(int(page.Size) + 1)
 	size := 0
-	for n := 0; err == nil && size < len(text); size += n {
+	for err == nil && size < len(text) {
+		var n int
 		n, err = body.Read(text[size:])
+		size += n
 	}
-	return text[:size], err == io.EOF && utf8.Valid(text[:size])
+	return text[:size], errors.Is(err, io.EOF) && utf8.Valid(text[:size])
 }
 
 func (l *jsonLine) scratch(size int) []byte {

@@ -1,0 +1,74 @@
+package output
+
+import (
+	"encoding/csv"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+// csvColumns only ever grows at its end.
+var csvColumns = []string{
+	"id", "job", "url", "final_url", "outcome", "status", "error_kind", "error_message", "content_type", "charset", "size",
+	"etag", "last_modified", "digest", "changed", "attempts", "redirects", "moved_to", "depth", "parent", "round",
+	"fetched_at", "total_ms", "meta",
+}
+
+type csvFormat struct{}
+
+func (csvFormat) begin(w io.Writer) error { return writeRow(w, csvColumns) }
+func (csvFormat) close() error            { return nil }
+
+func (csvFormat) write(w io.Writer, r *task.FetchResult) error {
+	var cause task.Error
+	var page task.Page
+	var changed, fetchedAt string
+	var meta []byte
+	if r.Error != nil {
+		cause = *r.Error
+	}
+	if r.Page != nil {
+		page = *r.Page
+	}
+	if r.Changed != nil {
+		changed = strconv.FormatBool(*r.Changed)
+	}
+	if !r.FetchedAt.IsZero() {
+		fetchedAt = r.FetchedAt.UTC().Format(time.RFC3339)
+	}
+	if len(r.Meta) > 0 {
+		var err error
+		if meta, err = r.Meta.MarshalJSON(); err != nil {
+			return err
+		}
+	}
+	row := []string{
+		r.ID, r.Job, r.URL, r.FinalURL, string(r.Outcome), strconv.Itoa(r.Status), string(cause.Kind), cause.Message,
+		page.ContentType, page.Charset, strconv.FormatInt(page.Size, 10), r.ETag, r.LastModified, r.Digest, changed,
+		strconv.Itoa(r.Attempts), strconv.Itoa(len(r.Redirects)), r.MovedTo, strconv.Itoa(r.Depth), r.Parent,
+		strconv.Itoa(r.Round), fetchedAt, strconv.FormatFloat(r.Timing.Total, 'f', 1, 64), string(meta),
+	}
+	for i, cell := range row {
+		row[i] = guardCell(strings.ToValidUTF8(cell, "\ufffd"))
+	}
+	return writeRow(w, row)
+}
+
+func writeRow(w io.Writer, cells []string) error {
+	return csv.NewWriter(w).WriteAll([][]string{cells})
+}
+
+// guardCell puts an apostrophe before what a spreadsheet would run as a formula. One that is
+// there already gets another, so that dropping a first apostrophe always restores the cell.
+func guardCell(cell string) string {
+	if first, _ := utf8.DecodeRuneInString(strings.TrimLeft(cell, " ")); strings.ContainsRune("=+-@\t\r\n'＝＋－＠", first) {
+		return "'" + cell
+	}
+	return cell
+}
+
+func unguardCell(cell string) string { return strings.TrimPrefix(cell, "'") }

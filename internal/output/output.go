@@ -1,0 +1,203 @@
+// Package output writes results as JSON Lines, msgpack, CSV, WARC or a folder of files.
+// Output to a file can be cut back to a noted Position, so it survives a crash with no gap and no duplicate.
+package output
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+// The formats.
+const (
+	JSONL   = "jsonl"
+	Msgpack = "msgpack"
+	CSV     = "csv"
+	Files   = "files"
+	WARC    = "warc"
+)
+
+// Formats lists every format, the default first.
+var Formats = []string{JSONL, Msgpack, CSV, Files, WARC}
+
+// Options say what to write, and where.
+type Options struct {
+	// Format is one of Formats. Empty means FormatFor(Path).
+	Format string
+	// Path is a file, or the folder for Files. Empty or "-" means Stdout. A name that ends in .gz is gzipped.
+	Path   string
+	Stdout io.Writer
+	// NoBody leaves out pages' bodies and screenshots.
+	NoBody bool
+	// RotateSize starts the next file once one has this many bytes. Zero means never.
+	RotateSize int64
+}
+
+// Writer writes results in order. It is not safe for concurrent use.
+type Writer interface {
+	// Write buffers one result, and does not close it. An error that wraps ErrResult left
+	// nothing behind, and the Writer can go on. After any other, it cannot.
+	Write(*task.FetchResult) error
+	// Flush hands all results so far to the operating system, and says where they end.
+	Flush() (Position, error)
+	// Close flushes.
+	Close() error
+}
+
+// ErrResult marks a result that could not be written because of itself, as when its body cannot be read.
+var ErrResult = errors.New("cannot write the result")
+
+// FormatFor returns the format that a path's ending implies: Files for a folder, and JSONL if there is no sign.
+func FormatFor(path string) string {
+	switch filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz")) {
+	case ".msgpack", ".mpk":
+		return Msgpack
+	case ".csv":
+		return CSV
+	case ".warc":
+		return WARC
+	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() || path != "" && os.IsPathSeparator(path[len(path)-1]) {
+		return Files
+	}
+	return JSONL
+}
+
+// Check refuses options that make no sense together. Open calls it too.
+func (o Options) Check() error {
+	switch format := o.format(); {
+	case !slices.Contains(Formats, format):
+		return fmt.Errorf("format %q is not one of %s", format, strings.Join(Formats, ", "))
+	case format == Files && o.toStdout():
+		return errors.New("the files format needs a folder: name it with -o")
+	case o.NoBody && (format == Files || format == WARC):
+		return fmt.Errorf("the %s format exists to keep bodies, so it does not go with --no-body", format)
+	case o.RotateSize < 0:
+		return errors.New("--rotate cannot be negative")
+	case o.RotateSize > 0 && (o.toStdout() || format == Files):
+		return errors.New("--rotate needs a file to write to, named with -o")
+	}
+	return nil
+}
+
+func (o Options) format() string { return cmp.Or(strings.ToLower(o.Format), FormatFor(o.Path)) }
+
+func (o Options) toStdout() bool { return o.Path == "" || o.Path == "-" }
+
+// format writes one kind of output.
+type format interface {
+	// begin writes what each file starts with.
+	begin(w io.Writer) error
+	write(w io.Writer, r *task.FetchResult) error
+	close() error
+}
+
+// Open cuts the output back to resume, which an earlier Flush returned. The zero Position
+// replaces what is there. Standard output, like any pipe or device, just starts anew.
+func Open(options Options, resume Position) (Writer, error) {
+	if err := options.Check(); err != nil {
+		return nil, err
+	}
+	name, path := options.format(), options.Path
+	if err := resume.check(name); err != nil {
+		return nil, err
+	}
+	w := &writer{name: name, noBody: options.NoBody}
+	gzipped := strings.EqualFold(filepath.Ext(path), ".gz")
+	switch name {
+	case JSONL:
+		w.format = records((*task.FetchResult).WriteJSON)
+	case Msgpack:
+		w.format = records((*task.FetchResult).WriteMsgpack)
+	case CSV:
+		w.format = csvFormat{}
+	case WARC:
+		w.format, gzipped = newWARC(!strings.EqualFold(filepath.Ext(path), ".warc")), false
+	case Files:
+		folder, err := openFolder(path)
+		if err != nil {
+			return nil, err
+		}
+		w.format, path, gzipped = folder, filepath.Join(path, indexName), false
+	}
+	w.sink = newSink(gzipped)
+	var err error
+	if options.toStdout() {
+		w.sink.out = options.Stdout
+	} else {
+		err = w.sink.open(series{path, options.RotateSize}, resume)
+	}
+	if err == nil && w.sink.size() == 0 {
+		err = w.begin()
+	}
+	if err != nil {
+		return nil, errors.Join(err, w.format.close(), w.sink.close())
+	}
+	return w, nil
+}
+
+type writer struct {
+	name   string
+	format format
+	sink   *sink
+	noBody bool
+	// bare is set while the file has no result, so that rotation never leaves one without.
+	bare bool
+}
+
+func (w *writer) begin() error {
+	w.bare = true
+	defer w.sink.endRecord()
+	return w.format.begin(w.sink)
+}
+
+func (w *writer) Write(r *task.FetchResult) error {
+	if w.sink.err == nil && !w.bare && w.sink.full() {
+		w.sink.fail(w.sink.rotate())
+		w.sink.fail(w.begin())
+	}
+	if w.sink.err != nil {
+		return w.sink.err
+	}
+	if w.noBody {
+		r = r.WithoutBodies()
+	}
+	err := w.format.write(w.sink, r)
+	if err == nil {
+		w.bare = false
+		w.sink.endRecord()
+		return nil
+	}
+	if trouble, ok := errors.AsType[folderError](err); ok {
+		w.sink.fail(trouble.error)
+	}
+	if w.sink.dropRecord(err); w.sink.err != nil {
+		return w.sink.err
+	}
+	return fmt.Errorf("%w for %.200q: %w", ErrResult, r.URL, err)
+}
+
+func (w *writer) Flush() (Position, error) {
+	at, err := w.sink.flush()
+	at.Version, at.Format = positionVersion, w.name
+	if err != nil {
+		return Position{}, err
+	}
+	return at, nil
+}
+
+func (w *writer) Close() error { return errors.Join(w.sink.close(), w.format.close()) }
+
+// records is a format with nothing but one record for each result.
+type records func(*task.FetchResult, io.Writer) error
+
+func (records) begin(io.Writer) error                          { return nil }
+func (f records) write(w io.Writer, r *task.FetchResult) error { return f(r, w) }
+func (records) close() error                                   { return nil }
