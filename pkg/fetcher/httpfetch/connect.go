@@ -1,0 +1,123 @@
+package httpfetch
+
+import (
+	"crypto/tls"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher/proxy"
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+func (x *exchange) route() route {
+	key := route{address: x.URL.Address(), guarded: x.via == nil || x.Task.Proxy != ""}
+	if x.URL.Scheme == "https" {
+		if key.tls = x.tls.named; x.anonymous {
+			key.tls = x.tls.anonymous
+		}
+	}
+	if x.via != nil {
+		key.proxy = x.via.String()
+	}
+	return key
+}
+
+// checkTargetOfProxy resolves the target here, since the guard cannot see what the proxy dials.
+// The proxy may pick any of the addresses, so all must pass.
+func (x *exchange) checkTargetOfProxy() error {
+	if x.via == nil || x.config.Guard.Open() {
+		return nil
+	}
+	x.dog.arm(connectDeadline, x.settings.Timeouts.Connect)
+	addrs, err := x.resolve(x.URL.Host)
+	for _, addr := range addrs {
+		if refusal := x.config.Guard.Check(x.URL.Host, addr); refusal != nil {
+			return refusal
+		}
+	}
+	return err
+}
+
+// connect opens a connection to the origin, or to the proxy that will forward the request.
+func (x *exchange) connect(key route) (_ *conn, err error) {
+	c := &conn{key: key, idleLimit: maxIdleTime}
+	defer func() {
+		if err != nil && c.socket != nil {
+			c.close()
+		}
+	}()
+	if x.via != nil {
+		err = x.reachThroughProxy(c)
+	} else if c.socket, err = x.dial(key.address, true); err == nil {
+		c.stream = c.socket
+	}
+	if err != nil {
+		return nil, err
+	}
+	if key.tls != nil {
+		protocol, err := x.handshake(c, key.tls, x.URL.Host)
+		if err != nil {
+			return nil, err
+		}
+		if protocol == "h2" {
+			if err := x.startHTTP2(c); err != nil {
+				return nil, unsent(broken(err, task.KindReset, "as HTTP/2 began"), task.KindReset)
+			}
+		}
+	}
+	x.pool.add(c)
+	return c, nil
+}
+
+func (x *exchange) reachThroughProxy(c *conn) (err error) {
+	x.viaOutcome = proxy.Failed
+	if c.socket, err = x.dial(proxy.Address(x.via), c.key.guarded); err != nil {
+		if errors.Is(err, fetcher.ErrOverloaded) || task.AsError(err, "").Kind == task.KindPrivateAddress {
+			x.viaOutcome = proxy.Untried
+			return err
+		}
+		return x.proxyError(err)
+	}
+	if c.stream = c.socket; x.via.Scheme == "https" {
+		if _, err := x.handshake(c, x.tls.toProxy, x.via.Hostname()); err != nil {
+			return x.proxyError(err)
+		}
+	}
+	if x.viaOutcome = proxy.Unanswered; x.forwarded() {
+		return nil
+	}
+	began := time.Now()
+	err = proxy.Tunnel(x.dog.ctx, c.stream, x.via, c.key.address)
+	x.result.Timing.Connect += millisecondsSince(began)
+	if errors.Is(err, proxy.ErrCredentials) {
+		x.viaOutcome = proxy.Failed
+	}
+	if err != nil {
+		return x.proxyError(err)
+	}
+	return nil
+}
+
+func (x *exchange) proxyError(err error) *task.Error {
+	return &task.Error{Kind: task.KindProxy, Message: "proxy " + x.result.Proxy + ": " + task.AsError(err, "").Message, Unsent: !x.sent}
+}
+
+// handshake puts a layer of TLS on the connection, and returns the protocol agreed.
+func (x *exchange) handshake(c *conn, identity *tlsIdentity, host string) (string, error) {
+	config := identity.config.Clone()
+	config.ServerName = strings.TrimSuffix(host, ".")
+	secured := tls.Client(c.stream, config)
+	began := time.Now()
+	err := secured.HandshakeContext(x.dog.ctx)
+	x.result.Timing.TLS += millisecondsSince(began)
+	switch {
+	case hungUp(err):
+		return "", unsent(broken(err, task.KindReset, "during the TLS handshake"), task.KindReset)
+	case err != nil:
+		return "", unsent(errors.New(strings.ToValidUTF8(err.Error(), "\uFFFD")), task.KindTLS)
+	}
+	c.stream = secured
+	return secured.ConnectionState().NegotiatedProtocol, nil
+}

@@ -1,0 +1,147 @@
+package httpfetch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strconv"
+	"time"
+
+	dns "github.com/ncruces/go-dns"
+
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+const (
+	dnsCacheEntries = 50_000
+	dnsMaxTTL       = time.Hour
+	// headStart is how long an address is tried alone before the next joins in.
+	headStart = 250 * time.Millisecond
+	// mostAddresses bounds the sockets that one name can make us open.
+	mostAddresses = 8
+)
+
+// Resolver finds the addresses of a host, best first. A *net.Resolver is one.
+type Resolver interface {
+	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
+}
+
+// CachingResolver keeps each answer of parent's name servers for its TTL, an hour at most.
+// A nil parent uses the system's.
+func CachingResolver(parent *net.Resolver) Resolver {
+	return dns.NewCachingResolver(parent, dns.MaxCacheEntries(dnsCacheEntries), dns.MaxCacheTTL(dnsMaxTTL))
+}
+
+// Deadlines and pings find dead peers, so TCP's keep-alive would only cost system calls.
+var dialer = net.Dialer{KeepAlive: -1}
+
+func (x *exchange) resolve(host string) ([]netip.Addr, error) {
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return []netip.Addr{addr}, nil
+	}
+	began := time.Now()
+	addrs, err := x.config.Resolver.LookupNetIP(x.dog.ctx, "ip", host)
+	x.result.Timing.DNS += millisecondsSince(began)
+	switch lookup, _ := errors.AsType[*net.DNSError](err); {
+	case err == nil && len(addrs) > 0:
+		return addrs, nil
+	case err == nil:
+		err = errors.New("it has no address")
+	case exhausted(err):
+		return nil, x.overloaded(err)
+	case lookup != nil:
+		err = errors.New(lookup.Err)
+	}
+	return nil, unsent(fmt.Errorf("looking up %s: %w", host, err), task.KindDNS)
+}
+
+// dial resolves once and connects to one of the very addresses that the guard passed.
+func (x *exchange) dial(address string, guarded bool) (*net.TCPConn, error) {
+	host, digits, _ := net.SplitHostPort(address)
+	port, err := strconv.ParseUint(digits, 10, 16)
+	if err != nil {
+		return nil, unsent(fmt.Errorf("%s has no valid port", address), task.KindConnect)
+	}
+	addrs, err := x.resolve(host)
+	if err != nil {
+		return nil, err
+	}
+	var targets []netip.AddrPort
+	var refusal *task.Error
+	for _, addr := range addrs {
+		if guarded {
+			if refusal = x.config.Guard.Check(host, addr); refusal != nil {
+				continue
+			}
+		}
+		targets = append(targets, netip.AddrPortFrom(addr.Unmap(), uint16(port)))
+	}
+	if len(targets) == 0 {
+		return nil, refusal
+	}
+	began := time.Now()
+	socket, err := race(x.dog.ctx, alternateFamilies(targets))
+	x.result.Timing.Connect += millisecondsSince(began)
+	switch {
+	case err == nil:
+		return socket, nil
+	case exhausted(err):
+		return nil, x.overloaded(err)
+	}
+	return nil, unsent(fmt.Errorf("connecting to %s: %w", address, rootCause(err)), task.KindConnect)
+}
+
+// alternateFamilies mixes IPv4 and IPv6, so that a broken family costs one head start.
+func alternateFamilies(targets []netip.AddrPort) []netip.AddrPort {
+	for i := 1; i < min(len(targets), mostAddresses); i++ {
+		for j := i; j < len(targets); j++ {
+			if targets[j].Addr().Is4() != targets[i-1].Addr().Is4() {
+				targets[i], targets[j] = targets[j], targets[i]
+				break
+			}
+		}
+	}
+	return targets[:min(len(targets), mostAddresses)]
+}
+
+// race returns the first connection made, or the error of the best address.
+func race(ctx context.Context, targets []netip.AddrPort) (*net.TCPConn, error) {
+	if len(targets) == 1 {
+		return dialer.DialTCP(ctx, "tcp", netip.AddrPort{}, targets[0])
+	}
+	type attempt struct {
+		socket *net.TCPConn
+		err    error
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	firstFailed, others := make(chan struct{}), make(chan attempt, 1)
+	go func() {
+		var other attempt
+		select {
+		case <-time.After(headStart):
+		case <-firstFailed:
+		case <-ctx.Done():
+		}
+		if other.err = ctx.Err(); other.err == nil {
+			if other.socket, other.err = race(ctx, targets[1:]); other.err == nil {
+				cancel()
+			}
+		}
+		others <- other
+	}()
+	socket, err := race(ctx, targets[:1])
+	if err == nil {
+		cancel()
+	}
+	close(firstFailed)
+	switch other := <-others; {
+	case err != nil && (other.err == nil || exhausted(other.err)):
+		return other.socket, other.err
+	case other.err == nil:
+		other.socket.Close()
+	}
+	return socket, err
+}

@@ -1,0 +1,209 @@
+package httpfetch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher/httpfetch/internal/content"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher/httpfetch/internal/http1"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher/proxy"
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+// mostOfRedirect is how much is read of the body of a redirect that will be followed.
+const mostOfRedirect = 64 << 10
+
+// staleError is that of a connection which had closed before the server could take the request.
+type staleError struct{ error }
+
+func (e staleError) Unwrap() error { return e.error }
+
+// exchange is one request and its response.
+type exchange struct {
+	*siteFetcher
+	*fetcher.Request
+	settings *fetcher.Settings
+	// anonymous withholds the site's credentials.
+	anonymous bool
+	message   message
+	via       *url.URL
+	result    *task.FetchResult
+
+	began      time.Time
+	dog        watchdog
+	sent       bool
+	viaOutcome proxy.Outcome
+	setCookies []string
+
+	conn *conn
+	// finish ends the response, and reports whether its connection can serve another.
+	finish func() (reusable bool)
+}
+
+func (f *siteFetcher) Fetch(ctx context.Context, r *fetcher.Request) (*task.FetchResult, error) {
+	x := &exchange{siteFetcher: f, Request: r, settings: f.site.Settings, viaOutcome: proxy.Untried}
+	if refusal := x.settings.Permits(r.URL); refusal != nil {
+		return nil, refusal
+	}
+	if err := x.compose(ctx); err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	x.result = &task.FetchResult{FinalURL: r.URL.String(), Method: x.message.method, RequestHeaders: x.message.shown()}
+
+	if r.Task.Proxy != "" {
+		var err error
+		if x.via, err = proxy.Parse(r.Task.Proxy); err != nil {
+			return nil, unsent(err, task.KindInvalid)
+		}
+	} else if f.proxies != nil {
+		want := proxy.Request{Site: f.site, Task: r.Task}
+		via, err := f.proxies.Lend(ctx, want)
+		if err == nil && via == nil {
+			err = errors.New("the proxy provider lent no proxy")
+		} else if err == nil {
+			defer func() { f.proxies.Return(want, via, x.viaOutcome) }()
+			err = task.CheckProxy(proxy.Name(via))
+		}
+		if err != nil {
+			return nil, cmp.Or[error](ctx.Err(), unsent(err, task.KindProxy))
+		}
+		x.via = via
+	}
+	if x.via != nil {
+		x.result.Proxy = proxy.Name(x.via)
+	}
+
+	err := x.run(ctx)
+	if len(x.setCookies) > 0 && x.usesJar() {
+		err = cmp.Or(err, jarError(r.Jar.SetCookies(ctx, r.URL, x.setCookies)))
+	}
+	if err == nil {
+		return x.result, nil
+	}
+	x.result.Close()
+	x.result.Page, x.result.Digest, x.result.MovedTo = nil, "", ""
+	if ctx.Err() != nil {
+		return x.result, ctx.Err()
+	}
+	if x.sent && !r.Task.Repeatable() && errors.Is(err, fetcher.ErrOverloaded) { // which would have it sent again
+		return x.result, task.Errorf(task.KindInterrupted, "the request was sent, but its answer was lost: %v", err)
+	}
+	return x.result, err
+}
+
+func (x *exchange) run(ctx context.Context) error {
+	x.began = time.Now()
+	x.result.FetchedAt = x.began.UTC()
+	x.dog.start(ctx, x.began, &x.settings.Timeouts)
+	defer x.dog.stop()
+
+	response, err := x.roundTrip()
+	if err == nil {
+		err = x.receive(response)
+	}
+	x.release()
+	x.result.Timing.Total = millisecondsSince(x.began)
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		x.viaOutcome = proxy.Untried
+	} else if timeout, ok := errors.AsType[*task.Error](context.Cause(x.dog.ctx)); ok {
+		if timeout.Unsent = !x.sent; x.viaOutcome == proxy.Failed {
+			return x.proxyError(timeout)
+		}
+		return timeout
+	}
+	return err
+}
+
+// roundTrip sends the request and reads the head of the response.
+func (x *exchange) roundTrip() (content.Response, error) {
+	if err := x.checkTargetOfProxy(); err != nil {
+		return content.Response{}, err
+	}
+	key := x.route()
+	x.conn = x.pool.take(key, x.Task.Repeatable())
+	for reused := x.conn != nil; ; reused = false {
+		if !reused {
+			x.dog.arm(connectDeadline, x.settings.Timeouts.Connect)
+			var err error
+			if x.conn, err = x.connect(key); err != nil {
+				return content.Response{}, err
+			}
+		}
+		x.dog.arm(headerDeadline, x.settings.Timeouts.Header)
+		x.viaOutcome = proxy.Unanswered
+		send := x.sendHTTP1
+		if x.conn.http2 != nil {
+			send = x.sendHTTP2
+		}
+		response, err := send()
+		if err == nil {
+			return response, nil
+		}
+		x.release()
+		if _, stale := errors.AsType[staleError](err); !stale || !reused || x.dog.ctx.Err() != nil {
+			cause := broken(err, task.KindReset, "before a response came")
+			cause.Unsent = !x.sent
+			return response, cause
+		}
+		x.sent = false
+	}
+}
+
+func (x *exchange) receive(response content.Response) (err error) {
+	x.result.Timing.FirstByte = cmp.Or(x.result.Timing.FirstByte, millisecondsSince(x.began))
+	if response.Status == http.StatusProxyAuthRequired && x.forwarded() {
+		x.viaOutcome = proxy.Failed
+		return task.Errorf(task.KindProxy, "proxy %s: %v", x.result.Proxy, proxy.ErrCredentials)
+	}
+	x.viaOutcome, x.setCookies = proxy.Worked, response.Header["Set-Cookie"]
+	if err := x.describe(response.Status, response.Header); err != nil || http1.Bodiless(x.message.method, response.Status) {
+		return err
+	}
+
+	options := content.Options{
+		MaxSize: int64(x.settings.MaxSize), MaxWireSize: int64(x.settings.MaxWireSize), KeepFirst: x.KeepFirst,
+		Charset: cmp.Or(x.Task.Charset, x.settings.Charset), FallbackCharset: x.settings.FallbackCharset,
+		Binary: x.Task.Binary || x.settings.Binary,
+	}
+	response.Body = &pacedBody{x: x, from: response.Body}
+	passing := x.result.MovedTo != "" && x.settings.Redirects.Follow
+	if passing {
+		options.MaxSize, options.MaxWireSize = mostOfRedirect, 0
+	}
+	x.result.Page, x.result.Digest, err = content.Read(x.dog.ctx, response, options)
+	if passing { // a browser does not mind what becomes of this body, either
+		return nil
+	}
+	return err
+}
+
+// release hands the connection back, or closes it. It may be called again.
+func (x *exchange) release() {
+	if x.conn != nil {
+		x.pool.put(x.conn, x.finish != nil && x.finish())
+		x.conn, x.finish = nil, nil
+	}
+}
+
+func (x *exchange) usesJar() bool { return x.Jar != nil && x.settings.CookieJar }
+
+// jarError blames this worker for a jar that fails, unless the jar names a kind.
+func jarError(err error) error {
+	if _, kinded := errors.AsType[*task.Error](err); err == nil || kinded {
+		return err
+	}
+	return fmt.Errorf("%w: the cookie jar: %w", fetcher.ErrOverloaded, err)
+}
+
+func millisecondsSince(start time.Time) float64 {
+	return float64(time.Since(start).Microseconds()) / 1000
+}

@@ -1,0 +1,79 @@
+package httpfetch
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher/httpfetch/internal/content"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher/httpfetch/internal/http1"
+)
+
+// A connection that has been silent for pingAfter is pinged, and closed if it stays so.
+const (
+	pingAfter   = 15 * time.Second
+	pingTimeout = 10 * time.Second
+)
+
+type handshakenKey struct{}
+
+// newHTTP2Transport returns a transport that dials nothing: it is handed each connection in a context.
+func newHTTP2Transport() *http.Transport {
+	return &http.Transport{
+		ForceAttemptHTTP2: true, DisableCompression: true, MaxResponseHeaderBytes: http1.MaxHeadBytes,
+		HTTP2: &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout},
+		DialTLSContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return ctx.Value(handshakenKey{}).(net.Conn), nil
+		},
+	}
+}
+
+func (x *exchange) startHTTP2(c *conn) (err error) {
+	c.http2, err = x.http2.NewClientConn(context.WithValue(x.dog.ctx, handshakenKey{}, c.stream), "https", c.key.address)
+	return err
+}
+
+func (x *exchange) sendHTTP2() (content.Response, error) {
+	m := &x.message
+	// Opaque goes out as it is, where Path would be re-encoded. One that starts with // must name its host.
+	target := &url.URL{Scheme: "https", Host: m.host, Opaque: x.URL.Target}
+	if strings.HasPrefix(target.Opaque, "//") {
+		target.Opaque = "//" + m.host + target.Opaque
+	}
+	request := http.Request{Method: m.method, URL: target, Host: m.host, Header: make(http.Header, len(m.fields))}
+	for _, f := range m.fields {
+		request.Header[f.name] = append(request.Header[f.name], f.value)
+	}
+	if len(m.body) > 0 {
+		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(m.body)), int64(len(m.body))
+	}
+	var wrote atomic.Bool
+	ctx := httptrace.WithClientTrace(x.dog.ctx, &httptrace.ClientTrace{WroteHeaders: func() { wrote.Store(true) }})
+
+	response, err := x.conn.http2.RoundTrip(request.WithContext(ctx))
+	// A cancelled RoundTrip does not wait for its writer, so only then is wrote not the last word.
+	x.sent = err == nil || wrote.Load() || ctx.Err() != nil
+	if err != nil {
+		// net/http exports neither error. After such a GOAWAY the server has promised to ignore the request.
+		switch text := err.Error(); {
+		case strings.Contains(text, "response header list larger"):
+			err = http1.HeadTooLarge()
+		case !x.sent, x.Task.Repeatable() && strings.Contains(text, "graceful shutdown GOAWAY"):
+			err = staleError{err}
+		}
+		return content.Response{}, err
+	}
+	x.finish = func() bool {
+		response.Body.Close()
+		return x.dog.ctx.Err() == nil // after a timeout the connection itself is suspect
+	}
+	x.result.Protocol = response.Proto
+	return content.Response{Status: response.StatusCode, Header: response.Header, Length: response.ContentLength, Body: response.Body}, nil
+}

@@ -1,0 +1,106 @@
+package content
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
+)
+
+// MaxInMemory is the most stored bytes that a page holds in its Body.
+const MaxInMemory = 512 << 10
+
+// A declared length is trusted this far; beyond it, memory grows with the bytes that come.
+const (
+	mostUpFront = 32 << 10
+	firstGuess  = 8 << 10
+	fileBuffer  = 64 << 10
+)
+
+// spool holds a body in memory or, once it is large, in a file that has no name,
+// so that a killed process leaves nothing behind. It is then the page's task.Source.
+type spool struct {
+	expected int64
+	size     int64
+	memory   []byte
+	file     *os.File
+	// name is set where an open file cannot be unlinked.
+	name string
+}
+
+func (s *spool) fill(from io.Reader) error {
+	for {
+		if len(s.memory) == cap(s.memory) {
+			if err := s.makeRoom(); err != nil {
+				return err
+			}
+		}
+		n, err := from.Read(s.memory[len(s.memory):cap(s.memory)])
+		s.memory, s.size = s.memory[:len(s.memory)+n], s.size+int64(n)
+		if err == io.EOF && (s.file != nil || s.size > MaxInMemory) {
+			err = s.flush()
+			s.memory = nil
+			return err
+		} else if err == io.EOF {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+// makeRoom leaves one byte spare where it knows the length, for the read that finds the end.
+func (s *spool) makeRoom() error {
+	if s.file != nil || s.size > MaxInMemory || s.expected > MaxInMemory && s.size >= fileBuffer {
+		return s.flush()
+	}
+	room := min(max(firstGuess, 2*s.size), MaxInMemory+1)
+	if s.expected >= s.size && s.expected <= min(max(mostUpFront, 4*s.size), MaxInMemory) {
+		room = s.expected + 1
+	}
+	s.memory = append(make([]byte, 0, room), s.memory...)
+	return nil
+}
+
+func (s *spool) flush() (err error) {
+	if s.file == nil {
+		if s.file, err = os.CreateTemp("", "fetchpoint-body-"); err == nil && os.Remove(s.file.Name()) != nil {
+			s.name = s.file.Name()
+		}
+	}
+	if err == nil {
+		_, err = s.file.Write(s.memory)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: storing a large body: %w", fetcher.ErrOverloaded, err)
+	}
+	if s.memory = s.memory[:0]; cap(s.memory) > fileBuffer {
+		s.memory = make([]byte, 0, fileBuffer)
+	}
+	return nil
+}
+
+func (s *spool) reader() byteSource {
+	if s.file == nil {
+		return bytes.NewReader(s.memory)
+	}
+	return bufio.NewReaderSize(io.NewSectionReader(s.file, 0, s.size), fileBuffer)
+}
+
+func (s *spool) Open() (io.ReadCloser, error) {
+	return io.NopCloser(io.NewSectionReader(s.file, 0, s.size)), nil
+}
+
+func (s *spool) Close() error {
+	if s.file == nil {
+		return nil
+	}
+	err := s.file.Close()
+	if s.name != "" {
+		os.Remove(s.name)
+	}
+	return err
+}

@@ -1,0 +1,159 @@
+package httpfetch
+
+import (
+	"container/list"
+	"slices"
+	"sync"
+	"time"
+)
+
+const maxIdleTime = 45 * time.Second
+
+// pool keeps connections for reuse, and closes the longest idle when there are too many.
+type pool struct {
+	maxIdle int
+
+	mu sync.Mutex
+	// open has the connections that can take a request: idle ones, and busy ones of HTTP/2.
+	open    map[route][]*conn
+	idle    list.List // of *conn, longest idle first
+	sweeper *time.Timer
+	closed  bool
+}
+
+// take returns a working connection for a route, or nil. An HTTP/1 server may close
+// at any moment without saying what it has read, so a request that is not repeatable gets none of those.
+func (p *pool) take(key route, repeatable bool) *conn {
+	for {
+		c := p.claim(key)
+		switch {
+		case c == nil || c.http2 != nil:
+			return c
+		case repeatable && time.Since(c.idleSince) < c.idleLimit && c.quiet():
+			return c
+		}
+		if c.close(); !repeatable {
+			return nil
+		}
+	}
+}
+
+func (p *pool) claim(key route) *conn {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, c := range slices.Backward(p.open[key]) {
+		if c.http2 == nil {
+			p.unlist(c)
+		} else if c.http2.Reserve() != nil {
+			continue
+		}
+		p.wake(c)
+		c.users++
+		return c
+	}
+	return nil
+}
+
+// add takes a new connection that has one user. One of HTTP/2 is shared from the start.
+func (p *pool) add(c *conn) {
+	c.users = 1
+	if c.http2 != nil && c.http2.Reserve() == nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.list(c)
+	}
+}
+
+// put ends one use of a connection. One that is not reusable closes when its last user is done.
+func (p *pool) put(c *conn, reusable bool) {
+	var surplus *conn
+	p.mu.Lock()
+	c.users--
+	if c.retired = c.retired || !reusable || p.closed; c.retired {
+		if p.unlist(c); c.users == 0 {
+			surplus = c
+		}
+	} else if c.users == 0 {
+		p.list(c)
+		c.idleSince, c.idlePlace = time.Now(), p.idle.PushBack(c)
+		if p.idle.Len() > p.maxIdle {
+			surplus = p.evict()
+		}
+		if p.sweeper == nil {
+			p.sweeper = time.AfterFunc(maxIdleTime, p.sweep)
+		}
+	}
+	p.mu.Unlock()
+	if surplus != nil {
+		surplus.close()
+	}
+}
+
+func (p *pool) sweep() {
+	p.closeIdleBefore(time.Now().Add(-maxIdleTime))
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.sweeper = nil; p.idle.Len() > 0 {
+		p.sweeper = time.AfterFunc(maxIdleTime/8, p.sweep)
+	}
+}
+
+func (p *pool) closeIdle() { p.closeIdleBefore(time.Now().Add(time.Hour)) }
+
+func (p *pool) closeIdleBefore(cutoff time.Time) {
+	var old []*conn
+	p.mu.Lock()
+	for p.idle.Len() > 0 && !p.idle.Front().Value.(*conn).idleSince.After(cutoff) {
+		old = append(old, p.evict())
+	}
+	p.mu.Unlock()
+	for _, c := range old {
+		c.close()
+	}
+}
+
+func (p *pool) close() {
+	p.mu.Lock()
+	if p.closed = true; p.sweeper != nil {
+		p.sweeper.Stop()
+	}
+	p.mu.Unlock()
+	p.closeIdle()
+}
+
+// The methods below need the lock.
+
+func (p *pool) evict() *conn {
+	c := p.idle.Front().Value.(*conn)
+	p.wake(c)
+	p.unlist(c)
+	return c
+}
+
+func (p *pool) wake(c *conn) {
+	if c.idlePlace != nil {
+		p.idle.Remove(c.idlePlace)
+		c.idlePlace = nil
+	}
+}
+
+func (p *pool) list(c *conn) {
+	if p.open == nil {
+		p.open = map[route][]*conn{}
+	}
+	if !c.listed {
+		p.open[c.key], c.listed = append(p.open[c.key], c), true
+	}
+}
+
+func (p *pool) unlist(c *conn) {
+	if !c.listed {
+		return
+	}
+	c.listed = false
+	if rest := slices.DeleteFunc(p.open[c.key], func(other *conn) bool { return other == c }); len(rest) > 0 {
+		p.open[c.key] = rest
+	} else {
+		delete(p.open, c.key)
+	}
+}

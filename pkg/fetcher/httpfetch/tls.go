@@ -1,0 +1,143 @@
+package httpfetch
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
+)
+
+const (
+	sessionsPerIdentity = 4096
+	mostProfiles        = 256
+)
+
+var tlsVersions = map[string]uint16{
+	"1.0": tls.VersionTLS10, "1.1": tls.VersionTLS11, "1.2": tls.VersionTLS12, "1.3": tls.VersionTLS13,
+}
+
+// tlsIdentity is one way of shaking hands. Each has sessions of its own, since a resumed
+// session inherits the client certificate and the verification of the first.
+type tlsIdentity struct{ config *tls.Config }
+
+// tlsProfile serves all sites that have the same TLS settings.
+type tlsProfile struct {
+	// named presents the client certificate, if there is one.
+	named, anonymous *tlsIdentity
+	// toProxy always verifies.
+	toProxy *tlsIdentity
+}
+
+// profileKey has the files' times, so that a site opened after a renewal gets the new certificate.
+type profileKey struct {
+	settings fetcher.TLS
+	modified [3]int64
+}
+
+type tlsProfiles struct {
+	mu    sync.Mutex
+	built map[profileKey]*tlsProfile
+}
+
+func (p *tlsProfiles) get(settings fetcher.TLS) (*tlsProfile, error) {
+	key := profileKey{settings: settings}
+	for i, source := range [...]string{settings.CA, settings.Cert, settings.Key} {
+		if isPath(source) {
+			if info, err := os.Stat(source); err == nil {
+				key.modified[i] = info.ModTime().UnixNano()
+			}
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if profile := p.built[key]; profile != nil {
+		return profile, nil
+	}
+	profile, err := newTLSProfile(settings)
+	if err != nil {
+		return nil, err
+	}
+	if p.built == nil || len(p.built) >= mostProfiles {
+		p.built = map[profileKey]*tlsProfile{}
+	}
+	p.built[key] = profile
+	return profile, nil
+}
+
+func newTLSProfile(settings fetcher.TLS) (*tlsProfile, error) {
+	version, known := tlsVersions[cmp.Or(settings.MinVersion, "1.2")]
+	if !known {
+		return nil, fmt.Errorf("tls.min_version %q is not 1.0, 1.1, 1.2 or 1.3", settings.MinVersion)
+	}
+	roots, err := loadRoots(settings.CA)
+	if err != nil {
+		return nil, fmt.Errorf("tls.ca: %w", err)
+	}
+	origin := func(certificates ...tls.Certificate) *tlsIdentity {
+		return &tlsIdentity{&tls.Config{
+			RootCAs: roots, MinVersion: version, InsecureSkipVerify: settings.SkipVerify, Certificates: certificates,
+			NextProtos: []string{"h2", "http/1.1"}, ClientSessionCache: tls.NewLRUClientSessionCache(sessionsPerIdentity),
+		}}
+	}
+	profile := &tlsProfile{
+		anonymous: origin(),
+		toProxy:   &tlsIdentity{&tls.Config{RootCAs: roots, ClientSessionCache: tls.NewLRUClientSessionCache(0)}},
+	}
+	if profile.named = profile.anonymous; settings.Cert != "" || settings.Key != "" {
+		certificate, err := loadCertificate(settings.Cert, settings.Key)
+		if err != nil {
+			return nil, fmt.Errorf("tls.cert and tls.key: %w", err)
+		}
+		profile.named = origin(certificate)
+	}
+	return profile, nil
+}
+
+// loadRoots returns the system's roots and those of source, or nil, which means the system's alone.
+func loadRoots(source string) (*x509.CertPool, error) {
+	if source == "" {
+		return nil, nil
+	}
+	text, err := loadPEM(source)
+	if err != nil {
+		return nil, err
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		roots = x509.NewCertPool()
+	}
+	if !roots.AppendCertsFromPEM(text) {
+		return nil, errors.New("it holds no PEM certificate")
+	}
+	return roots, nil
+}
+
+// loadCertificate looks for the key beside the certificate if none is given.
+func loadCertificate(cert, key string) (tls.Certificate, error) {
+	certText, certErr := loadPEM(cert)
+	keyText, keyErr := loadPEM(cmp.Or(key, cert))
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(certText, keyText)
+}
+
+func loadPEM(source string) ([]byte, error) {
+	if !isPath(source) {
+		return []byte(source), nil
+	}
+	text, err := os.ReadFile(source)
+	if failure, ok := errors.AsType[*fs.PathError](err); ok { // the "path" may be a key that lost its first line
+		return nil, fmt.Errorf("neither PEM text nor a file that can be read: %w", failure.Err)
+	}
+	return text, err
+}
+
+func isPath(source string) bool { return source != "" && !strings.Contains(source, "-----BEGIN") }

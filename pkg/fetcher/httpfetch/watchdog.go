@@ -1,0 +1,80 @@
+package httpfetch
+
+import (
+	"context"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+// deadline is one of a site's timeouts: its key in the settings, and what its passing means.
+type deadline struct{ setting, meaning string }
+
+var (
+	connectDeadline = &deadline{"connect", "no connection was made within"}
+	headerDeadline  = &deadline{"header", "no response came within"}
+	idleDeadline    = &deadline{"idle", "the body stalled for"}
+	totalDeadline   = &deadline{"total", "the fetch took longer than"}
+)
+
+const never = time.Duration(math.MaxInt64 / 2)
+
+// watchdog enforces all of a fetch's deadlines with one timer, by cancelling a context.
+type watchdog struct {
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	timer  *time.Timer
+	total  time.Duration
+	end    time.Time
+
+	mu      sync.Mutex
+	current *deadline
+	limit   time.Duration
+}
+
+func (w *watchdog) start(ctx context.Context, now time.Time, timeouts *fetcher.Timeouts) {
+	if w.total = min(timeouts.Total, never); w.total <= 0 {
+		w.total = never
+	}
+	w.end, w.current, w.limit = now.Add(w.total), totalDeadline, w.total
+	w.ctx, w.cancel = context.WithCancelCause(ctx)
+	w.timer = time.AfterFunc(w.total, w.bite)
+}
+
+// arm replaces the running deadline. With no limit, only the total one applies.
+func (w *watchdog) arm(d *deadline, limit time.Duration) {
+	wait := limit
+	if left := time.Until(w.end); limit <= 0 || left <= limit {
+		d, limit, wait = totalDeadline, w.total, left
+	}
+	w.mu.Lock()
+	w.current, w.limit = d, limit
+	w.mu.Unlock()
+	w.timer.Reset(wait)
+}
+
+// pause waits with the clock stopped. The caller arms a deadline afterwards.
+func (w *watchdog) pause(length time.Duration) error {
+	w.timer.Stop()
+	w.end = w.end.Add(length)
+	select {
+	case <-time.After(length):
+		return nil
+	case <-w.ctx.Done():
+		return w.ctx.Err()
+	}
+}
+
+func (w *watchdog) bite() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.cancel(task.Errorf(task.KindTimeout, "%s %v (timeouts.%s)", w.current.meaning, w.limit, w.current.setting))
+}
+
+func (w *watchdog) stop() {
+	w.timer.Stop()
+	w.cancel(nil)
+}
