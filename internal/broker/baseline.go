@@ -1,0 +1,65 @@
+package broker
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/vmihailenco/msgpack/v5"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+// Baseline holds the validators of an earlier run, by URLHash.
+type Baseline map[uint64]task.Validators
+
+const baselineShardSize = 32
+
+// StoreBaseline stores validators for the tasks that workers will find, and returns the name to look them up under.
+func (b *Broker) StoreBaseline(ctx context.Context, run *Run, baseline Baseline) (string, error) {
+	shards := make([][]uint64, len(baseline)/baselineShardSize+1)
+	for hash := range baseline {
+		i := hash % uint64(len(shards))
+		shards[i] = append(shards[i], hash)
+	}
+	name := run.ID + "." + strconv.Itoa(len(shards))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(32)
+	for i, hashes := range shards {
+		group.Go(func() error {
+			shard := make(Baseline, len(hashes))
+			for _, hash := range hashes {
+				shard[hash] = baseline[hash]
+			}
+			data, err := msgpack.Marshal(shard)
+			if err != nil {
+				return err
+			}
+			return b.PutState(ctx, run.Job, baselineKey(name, uint64(i)), data)
+		})
+	}
+	return name, group.Wait()
+}
+
+func baselineKey(name string, shard uint64) string {
+	return "since." + task.EscapeSite(name) + "." + strconv.FormatUint(shard, 10)
+}
+
+// LookUpBaseline returns a URL's validators, or nil.
+func (b *Broker) LookUpBaseline(ctx context.Context, job, name, url string) (*task.Validators, error) {
+	shards, _ := strconv.ParseUint(name[strings.LastIndex(name, ".")+1:], 10, 64)
+	hash := URLHash(url)
+	data, _, err := b.State(ctx, job, baselineKey(name, hash%max(shards, 1)))
+	if data == nil {
+		return nil, err
+	}
+	var shard Baseline
+	if err := msgpack.Unmarshal(data, &shard); err != nil {
+		return nil, err
+	}
+	if validators, ok := shard[hash]; ok {
+		return &validators, nil
+	}
+	return nil, nil
+}

@@ -1,0 +1,134 @@
+package broker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+// TokenStore returns the identity of the Redis that the fleet last used, or "".
+func (b *Broker) TokenStore(ctx context.Context) (string, error) {
+	identity, _, err := b.bucket(fleetBucket).get(ctx, "token-store")
+	return string(identity), err
+}
+
+// SetTokenStore records the identity of the Redis in use.
+func (b *Broker) SetTokenStore(ctx context.Context, identity string) error {
+	return b.bucket(fleetBucket).put(ctx, "token-store", []byte(identity), 0)
+}
+
+// WorkerInfo is what a worker tells the others about itself.
+type WorkerInfo struct {
+	ID      string    `json:"id"`
+	Host    string    `json:"host"`
+	Version string    `json:"version"`
+	Started time.Time `json:"started"`
+	// TokenStore identifies its Redis, and is empty while that is out of reach.
+	TokenStore  string   `json:"token_store"`
+	Downloaders []string `json:"downloaders"`
+	Plugins     []string `json:"plugins"`
+	// Fetches are in progress, of at most Slots. Tokens counts those that rest too.
+	Fetches int   `json:"fetches"`
+	Slots   int   `json:"slots"`
+	Tokens  int   `json:"tokens"`
+	Results int64 `json:"results"`
+	Leader  bool  `json:"leader"`
+	// Draining workers take no new work, and Gone is their last word.
+	Draining bool `json:"draining,omitempty"`
+	Gone     bool `json:"gone,omitempty"`
+}
+
+// Report is a worker's view of the schedule.
+type Report struct {
+	Workers []WorkerInfo `json:"workers"`
+	Lanes   []LaneReport `json:"lanes"`
+	Sites   []SiteReport `json:"sites"`
+	// Surveyed is false if Redis did not answer. Notices say what holds the fleet back.
+	Surveyed bool     `json:"surveyed"`
+	Notices  []string `json:"notices"`
+}
+
+// LaneReport counts a job's unfinished tasks of one priority and downloader.
+type LaneReport struct {
+	Job        string `json:"job"`
+	Downloader string `json:"downloader"`
+	Tasks      int64  `json:"tasks"`
+	// DueSites wait for nothing but a worker.
+	DueSites int64 `json:"due_sites"`
+}
+
+// SiteReport describes a site with a backlog.
+type SiteReport struct {
+	Site  string         `json:"site"`
+	Tasks int            `json:"tasks"`
+	Jobs  map[string]int `json:"jobs"`
+	// Waiting says why the site goes no faster.
+	Waiting string `json:"waiting"`
+	// MinSeconds is the least time that its politeness allows for the backlog.
+	MinSeconds float64 `json:"min_seconds"`
+}
+
+// Announce tells the other workers about this one. It may be lost.
+func (b *Broker) Announce(info WorkerInfo) {
+	_ = b.conn.Publish(b.subject("fleet", "workers"), asJSON(info))
+}
+
+// Wake tells idle workers that there is new work. It may be lost.
+func (b *Broker) Wake() { _ = b.conn.Publish(b.subject("fleet", "wake"), nil) }
+
+// FleetHandlers answer the messages that workers send each other, and requests for a Report.
+type FleetHandlers struct {
+	Announced func(WorkerInfo)
+	Woken     func()
+	Report    func() *Report
+}
+
+// JoinFleet subscribes the handlers until the connection closes.
+func (b *Broker) JoinFleet(h FleetHandlers) error {
+	_, announced := b.conn.Subscribe(b.subject("fleet", "workers"), func(m *nats.Msg) {
+		var info WorkerInfo
+		if json.Unmarshal(m.Data, &info) == nil {
+			h.Announced(info)
+		}
+	})
+	_, woken := b.conn.Subscribe(b.subject("fleet", "wake"), func(*nats.Msg) { h.Woken() })
+	_, asked := b.conn.QueueSubscribe(b.subject("fleet", "report"), "workers", func(m *nats.Msg) {
+		_ = m.Respond(asJSON(h.Report())) // the asker tries again
+	})
+	return errors.Join(announced, woken, asked)
+}
+
+// Report asks any worker for its view. With no worker it is empty.
+func (b *Broker) Report(ctx context.Context) (*Report, error) {
+	report := new(Report)
+	for range 3 { // the one asked may be frozen
+		inTime, cancel := context.WithTimeout(ctx, time.Second)
+		reply, err := b.conn.RequestWithContext(inTime, b.subject("fleet", "report"), nil)
+		cancel()
+		switch {
+		case err == nil:
+			return report, json.Unmarshal(reply.Data, report)
+		case errors.Is(err, nats.ErrNoResponders), ctx.Err() != nil:
+			return report, ctx.Err()
+		}
+	}
+	report.Notices = []string{"the workers do not answer"}
+	return report, nil
+}
+
+// Call sends a request to a remote point, and waits for the reply.
+func (b *Broker) Call(ctx context.Context, point string, request []byte) ([]byte, error) {
+	subject := b.subject("points", point)
+	reply, err := b.conn.RequestWithContext(ctx, subject, request)
+	switch {
+	case errors.Is(err, nats.ErrNoResponders):
+		return nil, fmt.Errorf("nothing listens on %s", subject)
+	case err != nil:
+		return nil, err
+	}
+	return reply.Data, nil
+}

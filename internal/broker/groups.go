@@ -1,0 +1,84 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+// GroupAckWait is how long a silent member keeps the results that it was given.
+const GroupAckWait = 15 * time.Second
+
+// Group is a durable consumer of a job's results, which several programs can share.
+type Group struct {
+	b        *Broker
+	consumer jetstream.Consumer
+}
+
+// JoinGroup finds a group, or makes it.
+func (b *Broker) JoinGroup(ctx context.Context, job, name string, filter ResultFilter) (*Group, error) {
+	if !task.ValidName(name) {
+		return nil, fmt.Errorf("%.80q cannot name a group: use %s", name, task.NameRule)
+	}
+	g, stream, subjects := &Group{b: b}, b.streamOf(resultsStream, job), b.resultSubjects(job, filter)
+	slices.Sort(subjects)
+	err := b.persist(ctx, "join a group", func(ctx context.Context) (err error) {
+		if g.consumer, err = b.js.Consumer(ctx, stream, name); errors.Is(err, jetstream.ErrConsumerNotFound) {
+			g.consumer, err = b.js.CreateConsumer(ctx, stream, jetstream.ConsumerConfig{
+				Durable: name, FilterSubjects: subjects, AckPolicy: jetstream.AckExplicitPolicy,
+				AckWait: GroupAckWait, MaxAckPending: 20_000,
+			})
+		}
+		return err
+	})
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil, ErrNoJob
+	} else if err != nil {
+		return nil, err
+	}
+	if theirs := g.consumer.CachedInfo().Config.FilterSubjects; !slices.Equal(theirs, subjects) {
+		return nil, fmt.Errorf("group %s was made with other filters (%v): give the same, or use a new group", name, theirs)
+	}
+	return g, nil
+}
+
+// Fetch takes the results that are ready, or else waits a little for one.
+func (g *Group) Fetch(ctx context.Context) (messages []jetstream.Msg, err error) {
+	for _, fetch := range []func() (jetstream.MessageBatch, error){
+		func() (jetstream.MessageBatch, error) { return g.consumer.FetchNoWait(128) },
+		func() (jetstream.MessageBatch, error) {
+			return g.consumer.Fetch(1, jetstream.FetchMaxWait(250*time.Millisecond))
+		},
+	} {
+		batch, err := fetch()
+		if err != nil { // NATS is away, which Drained waits out or reports
+			return nil, ctx.Err()
+		}
+		for msg := range batch.Messages() {
+			messages = append(messages, msg)
+		}
+		if len(messages) > 0 {
+			break
+		}
+	}
+	return messages, nil
+}
+
+// Drained reports whether the group has acknowledged every stored result.
+func (g *Group) Drained(ctx context.Context) (drained bool, err error) {
+	err = g.b.persist(ctx, "read a group", func(ctx context.Context) error {
+		info, err := g.consumer.Info(ctx)
+		drained = err == nil && info.NumPending == 0 && info.NumAckPending == 0
+		return err
+	})
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		err = ErrNoJob
+	}
+	return drained, err
+}

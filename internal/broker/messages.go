@@ -1,0 +1,208 @@
+package broker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/synadia-io/orbit.go/jetstreamext"
+)
+
+// Message is a stored message.
+type Message struct {
+	Subject string    `json:"subject"`
+	Seq     uint64    `json:"seq"`
+	Header  []byte    `json:"hdrs"`
+	Data    []byte    `json:"data"`
+	Time    time.Time `json:"time"`
+}
+
+// query selects one message: by sequence, the last on a subject, or the first on one from a sequence or time.
+type query struct {
+	Seq   uint64     `json:"seq,omitempty"`
+	Last  string     `json:"last_by_subj,omitempty"`
+	Next  string     `json:"next_by_subj,omitempty"`
+	Since *time.Time `json:"start_time,omitempty"`
+}
+
+type apiAnswer struct {
+	Error *jetstream.APIError `json:"error"`
+}
+
+func (a *apiAnswer) takeError() error {
+	err := a.Error
+	if a.Error = nil; err == nil {
+		return nil
+	}
+	return err
+}
+
+// api calls JetStream where nats.go would first look the stream up, or would ask a follower.
+func (b *Broker) api(ctx context.Context, what, endpoint string, request []byte, answer interface{ takeError() error }) error {
+	return b.persist(ctx, what, func(ctx context.Context) error {
+		reply, err := b.conn.RequestWithContext(ctx, "$JS.API."+endpoint, request)
+		if err != nil {
+			return err
+		}
+		if err := json.Unmarshal(reply.Data, answer); err != nil {
+			return err
+		}
+		return answer.takeError()
+	})
+}
+
+// asJSON encodes a type that always can be.
+func asJSON[T any](value T) []byte {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return data
+}
+
+// get asks the stream's leader, which alone can say that a message is not there. It then returns nil.
+func (b *Broker) get(ctx context.Context, stream string, q query) (*Message, error) {
+	var answer struct {
+		apiAnswer
+		Message *Message `json:"message"`
+	}
+	err := b.api(ctx, "read "+stream, "STREAM.MSG.GET."+stream, asJSON(q), &answer)
+	if hasCode(err, jetstream.JSErrCodeMessageNotFound, jetstream.JSErrCodeStreamNotFound) {
+		return nil, nil
+	}
+	return answer.Message, err
+}
+
+// each visits the messages on a subject from a sequence on, one leader query at a time.
+func (b *Broker) each(ctx context.Context, stream, subject string, from uint64, visit func(*Message) error) error {
+	for {
+		m, err := b.get(ctx, stream, query{Seq: from, Next: subject})
+		if m == nil {
+			return err
+		}
+		if err := visit(m); err != nil {
+			return err
+		}
+		from = m.Seq + 1
+	}
+}
+
+// batch reads up to limit messages on a subject from any replica, so it may miss the newest.
+// pending counts those that follow.
+func (b *Broker) batch(ctx context.Context, stream, subject string, from uint64, limit int) (found []*Message, pending uint64, err error) {
+	err = b.persist(ctx, "read "+stream, func(ctx context.Context) error {
+		found, pending = nil, 0
+		messages, err := jetstreamext.GetBatch(ctx, b.js, stream, limit,
+			jetstreamext.GetBatchSeq(max(from, 1)), jetstreamext.GetBatchSubject(subject), jetstreamext.GetBatchMaxBytes(4<<20))
+		if err == nil {
+			for m, failure := range messages {
+				if err = failure; err == nil {
+					found = append(found, &Message{Subject: m.Subject, Seq: m.Sequence, Data: m.Data, Time: m.Time})
+					pending, _ = strconv.ParseUint(m.Header.Get("Nats-Num-Pending"), 10, 64)
+				}
+			}
+		}
+		switch {
+		case errors.Is(err, jetstreamext.ErrNoMessages):
+			return nil
+		case err == nil && len(found) == 0:
+			return errAgain // timed out
+		case errors.Is(err, nats.ErrNoResponders):
+			if info, failure := b.info(ctx, stream); info == nil {
+				return failure
+			}
+		}
+		return err
+	})
+	return found, pending, err
+}
+
+// readAll visits the messages on a subject after a sequence, and returns that of the last.
+// It reads in batches, and then asks the leader for what a follower may have lacked.
+func (b *Broker) readAll(ctx context.Context, stream, subject string, after uint64, visit func(*Message) error) (uint64, error) {
+	for {
+		messages, pending, err := b.batch(ctx, stream, subject, after+1, 1000)
+		for _, m := range messages {
+			after, err = m.Seq, errors.Join(err, visit(m))
+		}
+		if err != nil {
+			return after, err
+		}
+		if pending == 0 {
+			break
+		}
+	}
+	err := b.each(ctx, stream, subject, after+1, func(m *Message) error {
+		after = m.Seq
+		return visit(m)
+	})
+	return after, err
+}
+
+// delete removes a message, if it is still there.
+func (b *Broker) delete(ctx context.Context, stream string, seq uint64) error {
+	request := []byte(`{"no_erase":true,"seq":` + strconv.FormatUint(seq, 10) + `}`)
+	err := b.api(ctx, "delete from "+stream, "STREAM.MSG.DELETE."+stream, request, &apiAnswer{})
+	if hasCode(err, codeDeleteFailed, codeSequenceNotFound, jetstream.JSErrCodeMessageNotFound, jetstream.JSErrCodeStreamNotFound) {
+		if m, failure := b.get(ctx, stream, query{Seq: seq}); m == nil {
+			return failure
+		}
+	}
+	return err
+}
+
+// purge removes the messages on a subject, or on all if it is "", that come before a sequence, if that is not zero.
+func (b *Broker) purge(ctx context.Context, stream, subject string, before uint64) error {
+	request := asJSON(jetstream.StreamPurgeRequest{Subject: subject, Sequence: before})
+	err := b.api(ctx, "purge "+stream, "STREAM.PURGE."+stream, request, &apiAnswer{})
+	if hasCode(err, jetstream.JSErrCodeStreamNotFound) {
+		return nil
+	}
+	return err
+}
+
+// ErrChanged means that somebody else wrote first.
+var ErrChanged = errors.New("changed by another program")
+
+// expecting makes a message that is stored only if the last one on its subject has a sequence, or zero for none.
+func expecting(subject string, data []byte, last uint64) *nats.Msg {
+	return &nats.Msg{Subject: subject, Data: data, Header: nats.Header{
+		jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(last, 10)},
+	}}
+}
+
+// settleSwap resolves the end of a compare-and-set. A conflict may be with an earlier attempt
+// whose answer was lost; then the data is there, and the swap has worked.
+func (b *Broker) settleSwap(ctx context.Context, stream string, msg *nats.Msg, seq uint64, err error) (uint64, error) {
+	if !conflicted(err) {
+		return seq, err
+	}
+	last, err := b.get(ctx, stream, query{Last: msg.Subject})
+	switch {
+	case err != nil:
+		return 0, err
+	case last != nil && string(last.Data) == string(msg.Data):
+		return last.Seq, nil
+	}
+	return 0, ErrChanged
+}
+
+func sequenceOf(ack *jetstream.PubAck) uint64 {
+	if ack == nil {
+		return 0
+	}
+	return ack.Sequence
+}
+
+func (b *Broker) publish(ctx context.Context, what string, msg *nats.Msg) (seq uint64, err error) {
+	err = b.persist(ctx, what, func(ctx context.Context) error {
+		ack, err := b.js.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0))
+		seq = sequenceOf(ack)
+		return err
+	})
+	return seq, err
+}

@@ -1,0 +1,137 @@
+package broker
+
+import (
+	"context"
+	"crypto/rand"
+	"strconv"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/synadia-io/orbit.go/jetstreamext"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// MaxBatch is the most parcels that can be stored atomically, with a message to commit them.
+	MaxBatch = 999
+	// ParcelTasks is the most tasks that Fetchpoint itself puts in a parcel, and ParcelBytes the size at which it starts another.
+	ParcelTasks = 64
+	ParcelBytes = 64 << 10
+	// MaxDeletes bounds concurrent deletes: at 10,000 waiting calls the server drops them all.
+	MaxDeletes = 32
+)
+
+// Parcel is a message for a task subject.
+type Parcel struct {
+	Job, Site string
+	Data      []byte
+	// ID, if set, makes NATS drop a repeat that comes within two minutes.
+	ID string
+}
+
+func (b *Broker) parcelMessage(p *Parcel) *nats.Msg {
+	return &nats.Msg{Subject: b.Namespace.TaskSubject(p.Job, p.Site), Data: p.Data}
+}
+
+// PublishParcels stores parcels, each on its own.
+func (b *Broker) PublishParcels(ctx context.Context, parcels ...Parcel) error {
+	publish := func(ctx context.Context, p *Parcel) error {
+		msg, id := b.parcelMessage(p), p.ID
+		if id == "" {
+			id = rand.Text() // a lost answer must not queue the parcel twice
+		}
+		msg.Header = nats.Header{jetstream.MsgIDHeader: {id}}
+		_, err := b.publish(ctx, "queue tasks", msg)
+		return err
+	}
+	if len(parcels) == 1 {
+		return publish(ctx, &parcels[0])
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(32)
+	for i := range parcels {
+		group.Go(func() error { return publish(ctx, &parcels[i]) })
+	}
+	return group.Wait()
+}
+
+// commit stores parcels and a last message atomically, if what that message expects holds.
+func (b *Broker) commit(ctx context.Context, parcels []Parcel, last *nats.Msg) (seq uint64, err error) {
+	messages := make([]*nats.Msg, 0, len(parcels)+1)
+	for i := range parcels {
+		messages = append(messages, b.parcelMessage(&parcels[i]))
+	}
+	messages = append(messages, last)
+	err = b.persist(ctx, "queue tasks", func(ctx context.Context) error {
+		ack, err := jetstreamext.PublishMsgBatch(ctx, b.js, messages)
+		if err == nil {
+			seq = ack.Sequence
+		}
+		return err
+	})
+	return b.settleSwap(ctx, b.tasksStream(), last, seq, err)
+}
+
+// ReadParcel returns nil if the parcel is finished.
+func (b *Broker) ReadParcel(ctx context.Context, seq uint64) (*Message, error) {
+	request := strconv.AppendUint([]byte(`{"seq":`), seq, 10)
+	reply, err := b.conn.Request("$JS.API.DIRECT.GET."+b.tasksStream(), append(request, '}'), attemptTimeout)
+	if err == nil {
+		if subject := reply.Header.Get(jetstream.SubjectHeader); subject != "" {
+			return &Message{Subject: subject, Seq: seq, Data: reply.Data}, nil
+		}
+	}
+	m, err := b.get(ctx, b.tasksStream(), query{Seq: seq})
+	if m == nil && err == nil {
+		// A stream that is not there, as while a server starts, has not finished its parcels.
+		_, err = b.TaskStreamState(ctx)
+	}
+	return m, err
+}
+
+// DeleteParcel marks a parcel as finished.
+func (b *Broker) DeleteParcel(ctx context.Context, seq uint64) error {
+	return b.delete(ctx, b.tasksStream(), seq)
+}
+
+// TailParcels reads the parcels after a sequence, and waits for more.
+func (b *Broker) TailParcels(ctx context.Context, after uint64) *Tail {
+	return b.tail(ctx, b.tasksStream(), []string{b.subject("tasks", ">")}, after, false)
+}
+
+// OldestParcel returns the first parcel from a sequence on, or nil.
+func (b *Broker) OldestParcel(ctx context.Context, from uint64) (*Message, error) {
+	return b.get(ctx, b.tasksStream(), query{Seq: from, Next: b.subject("tasks", ">")})
+}
+
+// Requeue moves a parcel to the end of the stream.
+func (b *Broker) Requeue(ctx context.Context, m *Message) error {
+	if _, err := b.publish(ctx, "queue tasks", &nats.Msg{Subject: m.Subject, Data: m.Data}); err != nil {
+		return err
+	}
+	return b.DeleteParcel(ctx, m.Seq)
+}
+
+// deleteAll empties a subject of the task stream one message at a time, as a purge would stall every publisher.
+func (b *Broker) deleteAll(ctx context.Context, subject string) error {
+	for {
+		last, err := b.get(ctx, b.tasksStream(), query{Last: subject})
+		if last == nil {
+			return err
+		}
+		group, ctx := errgroup.WithContext(ctx)
+		group.SetLimit(MaxDeletes)
+		tail := b.tail(ctx, b.tasksStream(), []string{subject}, 0, true)
+		for more := true; more; {
+			d, ok := tail.within(attemptTimeout / 10) // workers delete these too, so the last may never come
+			if more = ok && d.Pending > 0; ok {
+				group.Go(func() error { return b.DeleteParcel(ctx, d.Seq) })
+			}
+		}
+		tail.Stop()
+		group.Go(func() error { return b.DeleteParcel(ctx, last.Seq) })
+		if err := group.Wait(); err != nil {
+			return err
+		}
+	}
+}

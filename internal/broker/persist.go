@@ -1,0 +1,129 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const attemptTimeout = 5 * time.Second
+
+// denial ends when NATS reports a permission violation, which is all the answer that a forbidden request gets.
+type denial struct {
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+}
+
+func newDenial() *denial {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	return &denial{ctx, cancel}
+}
+
+// persist repeats an idempotent call for as long as NATS is away or full.
+func (b *Broker) persist(ctx context.Context, what string, call func(context.Context) error) error {
+	began := time.Now()
+	for wait := 10 * time.Millisecond; ; wait = min(2*wait, time.Second) {
+		err := b.attempt(ctx, call)
+		switch {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case errors.Is(err, nats.ErrPermissionViolation):
+			return fmt.Errorf("this NATS user may not %s: %w", what, err)
+		case !passing(err):
+			return err
+		case full(err):
+			b.warn("NATS has no room; waiting. Free some disk, raise the stream's limit or remove a job", what, err)
+		case b.patience != Forever && time.Since(began) > b.patience:
+			return fmt.Errorf("cannot %s: NATS has not answered for %s (%w)", what, b.patience, err)
+		case time.Since(began) > 2*time.Second:
+			b.warn("NATS does not answer; waiting", what, err)
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(wait):
+		}
+	}
+}
+
+func (b *Broker) attempt(ctx context.Context, call func(context.Context) error) error {
+	denied := b.denial.Load().ctx
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	if b.patience != Forever {
+		defer context.AfterFunc(denied, cancel)()
+	}
+	err := call(ctx)
+	if err != nil && denied.Err() != nil {
+		return context.Cause(denied)
+	}
+	return err
+}
+
+// warn logs at most once in ten seconds, however many calls are waiting.
+func (b *Broker) warn(message, what string, err error) {
+	now, last := time.Now().Unix(), b.warned.Load()
+	if now-last >= 10 && b.warned.CompareAndSwap(last, now) {
+		b.log.Warn(message, "to", what, "error", err)
+	}
+}
+
+// Error codes of the JetStream API that nats.go does not name.
+const (
+	codeNoRoom            = 10023
+	codeMemoryFull        = 10028
+	codeStorageFull       = 10047
+	codeAccountFull       = 10002
+	codeStoreFailed       = 10077
+	codeNoPeers           = 10005
+	codeDeleteFailed      = 10057
+	codeSequenceNotFound  = 10043
+	codeDuplicateInFlight = 10158
+	codeWrongSequence     = 10164
+	codeBatchIncomplete   = 10176
+)
+
+func hasCode(err error, codes ...jetstream.ErrorCode) bool {
+	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
+		for _, code := range codes {
+			if api.ErrorCode == code {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func full(err error) bool {
+	return hasCode(err, codeNoRoom, codeMemoryFull, codeStorageFull, codeAccountFull, codeStoreFailed)
+}
+
+// conflicted reports whether a compare-and-set lost.
+func conflicted(err error) bool {
+	return hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence, codeWrongSequence)
+}
+
+// passing reports whether waiting may cure an error.
+func passing(err error) bool {
+	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
+		return full(err) || api.Code == 503 || api.Code == 429 || hasCode(err, codeNoPeers, codeDuplicateInFlight, codeBatchIncomplete)
+	}
+	for _, cause := range []error{
+		context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrReconnectBufExceeded,
+		nats.ErrDisconnected, nats.ErrConnectionReconnecting, jetstream.ErrNoStreamResponse, errAgain,
+	} {
+		if errors.Is(err, cause) {
+			return true
+		}
+	}
+	return strings.Contains(err.Error(), "write tcp") // nats.go passes on a socket's error as it is
+}
+
+var errAgain = errors.New("not ready")

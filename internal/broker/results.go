@@ -1,0 +1,189 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+// ResultID is a result's message id. Two results with the same one answer the same task.
+func ResultID(key string, round int) string {
+	if round == 0 {
+		return key
+	}
+	return "r" + strconv.Itoa(round) + ":" + key
+}
+
+// Failure is the record that lets an unsuccessful task be queued again.
+type Failure struct {
+	Task *task.Task `msgpack:"-"`
+	Site string     `msgpack:"site"`
+	// Sent is set if a request that is not idempotent may have reached the server.
+	Sent bool `msgpack:"sent,omitempty"`
+
+	// The broker fills in the rest.
+	Encoded []byte `msgpack:"task"`
+	URL     string `msgpack:"url"`
+	Message string `msgpack:"message"`
+	Result  uint64 `msgpack:"result"`
+	Seq     uint64 `msgpack:"-"`
+}
+
+var resultBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// StoreResult stores the result of a task on a site, and reports false if it already had one.
+// origin makes the record to keep if the stored result is no success.
+func (b *Broker) StoreResult(ctx context.Context, site string, r *task.FetchResult, origin func() Failure) (first bool, err error) {
+	subject := b.Namespace.ResultSubject(r.Job, r.Outcome, site)
+	var ack *jetstream.PubAck
+	for err = ErrChanged; errors.Is(err, ErrChanged); { // the upload took so long that it was cleared away
+		ack, err = b.storeResult(ctx, subject, *r)
+	}
+	if err != nil {
+		return false, err
+	}
+	if ack.Duplicate {
+		// The worker that stored the first may have died before it recorded a failure.
+		m, err := b.get(ctx, ack.Stream, query{Seq: ack.Sequence})
+		if m == nil {
+			return false, err
+		}
+		if r, err = task.DecodeResult(m.Data); err != nil {
+			return false, err
+		}
+	}
+	if !r.Outcome.Success() {
+		err = b.storeFailure(ctx, r, ack.Sequence, origin())
+	}
+	return !ack.Duplicate, err
+}
+
+func (b *Broker) storeResult(ctx context.Context, subject string, r task.FetchResult) (*jetstream.PubAck, error) {
+	buffer := resultBuffers.Get().(*[]byte)
+	defer resultBuffers.Put(buffer)
+	upload := &upload{b: b, job: r.Job, Result: subject}
+	for _, shrink := range []func() error{
+		func() error {
+			return upload.move(ctx, &r, func(p *task.Page) bool { return p.Source != nil || len(p.Body) > b.MaxMessage() })
+		},
+		func() error { return upload.move(ctx, &r, func(p *task.Page) bool { return len(p.Body) > 0 }) },
+		func() error {
+			r.Redirects, r.RequestHeaders, r.ScriptErrors = WithoutHeaders(r.Redirects), nil, nil
+			return nil
+		},
+		func() error { r.Redirects, r.Headers = nil, nil; return nil },
+		func() error { r.Meta = nil; return nil }, // only a task beyond the limits has so much
+	} {
+		err := shrink()
+		if err == nil {
+			*buffer, err = task.AppendResult((*buffer)[:0], &r)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if len(*buffer) <= b.MaxMessage() {
+			break
+		}
+	}
+	msg := &nats.Msg{Subject: subject, Data: *buffer, Header: nats.Header{jetstream.MsgIDHeader: {ResultID(r.Key, r.Round)}}}
+	if len(upload.Bodies) > 0 {
+		return upload.finish(ctx, msg)
+	}
+	return b.publishToJob(ctx, resultsStream, r.Job, msg)
+}
+
+// WithoutHeaders returns a copy of a redirect chain that takes less room.
+func WithoutHeaders(hops []task.Redirect) []task.Redirect {
+	lean := append([]task.Redirect(nil), hops...)
+	for i := range lean {
+		lean[i].Headers = nil
+	}
+	return lean
+}
+
+func (b *Broker) storeFailure(ctx context.Context, r *task.FetchResult, resultSeq uint64, f Failure) (err error) {
+	kind := task.Kind("unknown")
+	if r.Error != nil {
+		kind, f.Message = cmp.Or(r.Error.Kind, kind), clip(r.Error.Message)
+	}
+	f.URL, f.Result = clip(r.URL), resultSeq
+	if f.Task != nil {
+		if f.Encoded, err = task.AppendTask(nil, f.Task); err != nil || len(f.Encoded) > b.MaxMessage()-4096 {
+			f.Encoded = nil
+		}
+	}
+	data, err := msgpack.Marshal(&f)
+	if err != nil {
+		return err
+	}
+	_, err = b.publishToJob(ctx, failedStream, r.Job, &nats.Msg{
+		Subject: b.subject(string(failedStream), r.Job, string(r.Outcome), task.EscapeSite(string(kind[:min(len(kind), 64)]))),
+		Data:    data, Header: nats.Header{jetstream.MsgIDHeader: {strconv.FormatUint(resultSeq, 10)}},
+	})
+	return err
+}
+
+func clip(text string) string { return strings.ToValidUTF8(text[:min(len(text), 500)], "") }
+
+// ResultFilter selects results. An empty list matches all.
+type ResultFilter struct {
+	Outcomes []task.Outcome
+	Sites    []string
+}
+
+func (b *Broker) resultSubjects(job string, filter ResultFilter) (subjects []string) {
+	if len(filter.Outcomes)+len(filter.Sites) == 0 {
+		return nil
+	}
+	outcomes, sites := []task.Outcome{"*"}, []string{">"}
+	if len(filter.Outcomes) > 0 {
+		outcomes = filter.Outcomes
+	}
+	if len(filter.Sites) > 0 {
+		sites = nil
+		for _, site := range filter.Sites {
+			sites = append(sites, task.EscapeSite(site))
+		}
+	}
+	seen := map[string]bool{}
+	for _, outcome := range outcomes {
+		for _, site := range sites {
+			if subject := b.subject(string(resultsStream), job, string(outcome), site); !seen[subject] {
+				subjects, seen[subject] = append(subjects, subject), true
+			}
+		}
+	}
+	return subjects
+}
+
+// TailResults reads a job's results after a sequence, and waits for more.
+func (b *Broker) TailResults(ctx context.Context, job string, filter ResultFilter, after uint64, headersOnly bool) *Tail {
+	return b.tail(ctx, b.streamOf(resultsStream, job), b.resultSubjects(job, filter), after, headersOnly)
+}
+
+// LastResult returns the sequence of the last stored result that matches, or zero.
+func (b *Broker) LastResult(ctx context.Context, job string, filter ResultFilter) (last uint64, err error) {
+	subjects := b.resultSubjects(job, filter)
+	if subjects == nil {
+		subjects = []string{">"}
+	}
+	for _, subject := range subjects {
+		m, err := b.get(ctx, b.streamOf(resultsStream, job), query{Last: subject})
+		if err != nil {
+			return 0, err
+		}
+		if m != nil {
+			last = max(last, m.Seq)
+		}
+	}
+	return last, nil
+}

@@ -1,0 +1,134 @@
+package broker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+)
+
+const (
+	// RunHeartbeat is how often a seeder saves its Run, and runLapse how long it may fail to.
+	RunHeartbeat = time.Second
+	runLapse     = 10 * time.Second
+)
+
+// Run is the record of a seeder that is adding tasks to a job, or was when it was interrupted.
+type Run struct {
+	ID  string `json:"id"`
+	Job string `json:"job"`
+	// Input identifies what is being added, so that the same command can take the run over.
+	Input string `json:"input,omitempty"`
+	Tasks int64  `json:"tasks"`
+	// Seeded is set once all tasks are queued, by a seeder that goes on to read their results.
+	Seeded bool `json:"seeded,omitempty"`
+	// Stopped is set by a seeder that knew that it was being interrupted.
+	Stopped bool `json:"stopped,omitempty"`
+	// ResultsAfter is the last result that the job had before this run.
+	ResultsAfter uint64 `json:"results_after,omitempty"`
+	// Beat makes each saved copy differ from the others.
+	Beat int64 `json:"beat"`
+
+	// Lapsed means that the seeder is gone.
+	Lapsed   bool   `json:"-"`
+	Revision uint64 `json:"-"`
+}
+
+func (r *Run) key() string { return "run." + r.Job + "." + r.ID }
+
+// Runs lists a job's runs, or every job's if job is "*".
+func (b *Broker) Runs(ctx context.Context, job string) ([]*Run, error) {
+	jobs := b.bucket(jobsBucket)
+	var runs []*Run
+	var now time.Time
+	err := jobs.each(ctx, "run."+job+".*", func(_ string, m *Message) error {
+		if now.IsZero() {
+			info, err := b.info(ctx, jobs.stream)
+			if info == nil || err != nil {
+				return errors.Join(err, ErrReplaced)
+			}
+			now = info.TimeStamp // the server's clock, like the message's
+		}
+		run := &Run{Revision: m.Seq}
+		err := json.Unmarshal(m.Data, run)
+		run.Lapsed = run.Stopped || now.Sub(m.Time) > runLapse
+		runs = append(slices.DeleteFunc(runs, func(r *Run) bool { return r.key() == run.key() }), run)
+		return err
+	})
+	return runs, err
+}
+
+// SaveRun stores a run. It returns ErrChanged if another seeder has taken it over or its job is gone.
+func (b *Broker) SaveRun(ctx context.Context, run *Run) error {
+	run.Beat = time.Now().UnixNano()
+	revision, err := b.bucket(jobsBucket).swap(ctx, run.key(), asJSON(run), run.Revision)
+	if err == nil {
+		run.Revision = revision
+	}
+	return err
+}
+
+// DropRuns forgets the runs of a job that match, and counts what they added towards it.
+func (b *Broker) DropRuns(ctx context.Context, job string, match func(*Run) bool) error {
+	runs, err := b.Runs(ctx, job)
+	for _, run := range runs {
+		if match(run) {
+			err = errors.Join(err, b.DropRun(ctx, run))
+		}
+	}
+	return err
+}
+
+// DropRun forgets a run, and counts what it added towards its job.
+func (b *Broker) DropRun(ctx context.Context, run *Run) error {
+	if err := b.bucket(jobsBucket).remove(ctx, run.key()); err != nil {
+		return err
+	}
+	_, err := b.UpdateJob(ctx, run.Job, func(job *Job) error { job.Added += run.Tasks; return nil })
+	if err != nil && !errors.Is(err, ErrNoJob) {
+		return err
+	}
+	return b.each(ctx, b.tasksStream(), b.checkpointSubject(run), 1, func(m *Message) error {
+		return b.delete(ctx, b.tasksStream(), m.Seq)
+	})
+}
+
+// Checkpoint says how far a run has got. A seeder reads its input a window at a time, and
+// stores each window's parcels in a fixed order.
+type Checkpoint struct {
+	// The window is the input's tasks from Start up to End, and Digest covers all before End.
+	Start  int64  `json:"start"`
+	End    int64  `json:"end"`
+	Digest uint64 `json:"digest"`
+	// Parcels of the window are stored, and Tasks of the whole input.
+	Parcels int   `json:"parcels"`
+	Tasks   int64 `json:"tasks"`
+
+	seq uint64
+}
+
+func (b *Broker) checkpointSubject(run *Run) string { return b.subject("checkpoints", run.Job, run.ID) }
+
+// LoadCheckpoint returns a run's checkpoint, which is zero if it has stored nothing.
+func (b *Broker) LoadCheckpoint(ctx context.Context, run *Run) (*Checkpoint, error) {
+	m, err := b.get(ctx, b.tasksStream(), query{Last: b.checkpointSubject(run)})
+	if m == nil {
+		return new(Checkpoint), err
+	}
+	checkpoint := &Checkpoint{seq: m.Seq}
+	return checkpoint, json.Unmarshal(m.Data, checkpoint)
+}
+
+// CommitParcels stores up to MaxBatch parcels and the checkpoint that follows them, all or nothing.
+func (b *Broker) CommitParcels(ctx context.Context, run *Run, parcels []Parcel, after *Checkpoint) error {
+	previous := after.seq
+	seq, err := b.commit(ctx, parcels, expecting(b.checkpointSubject(run), asJSON(after), previous))
+	if err != nil {
+		return err
+	}
+	if after.seq = seq; previous == 0 {
+		return nil
+	}
+	return b.delete(ctx, b.tasksStream(), previous)
+}

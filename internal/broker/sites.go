@@ -1,0 +1,97 @@
+package broker
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+func unescaped(changes Changes) Changes {
+	plain := make(Changes, len(changes))
+	for key, value := range changes {
+		plain[task.UnescapeSite(key)] = value
+	}
+	return plain
+}
+
+// Sites returns the stored settings of every pattern.
+func (b *Broker) Sites(ctx context.Context) (map[string][]byte, error) {
+	sites, all := b.bucket(sitesBucket), Changes{}
+	_, err := b.readAll(ctx, sites.stream, sites.prefix+">", 0, func(m *Message) error {
+		key := strings.TrimPrefix(m.Subject, sites.prefix)
+		if all[key] = m.Data; len(m.Data) == 0 {
+			delete(all, key)
+		}
+		return nil
+	})
+	return unescaped(all), err
+}
+
+// PutSite stores a pattern's settings, or removes them if there are none.
+func (b *Broker) PutSite(ctx context.Context, pattern string, settings []byte) error {
+	if settings == nil {
+		return b.bucket(sitesBucket).remove(ctx, task.EscapeSite(pattern))
+	}
+	return b.bucket(sitesBucket).put(ctx, task.EscapeSite(pattern), settings, 0)
+}
+
+// WatchSites reports all patterns' settings, and then each change.
+func (b *Broker) WatchSites(ctx context.Context, report func(Changes)) error {
+	return b.bucket(sitesBucket).watch(ctx, ">", func(changes Changes) { report(unescaped(changes)) })
+}
+
+const (
+	pausedKey    = "hold.paused."
+	throttledKey = "hold.throttled."
+)
+
+// PauseSite holds a site back for all jobs, or lets it go on.
+func (b *Broker) PauseSite(ctx context.Context, site string, paused bool) error {
+	if !paused {
+		return b.bucket(fleetBucket).remove(ctx, pausedKey+task.EscapeSite(site))
+	}
+	return b.bucket(fleetBucket).put(ctx, pausedKey+task.EscapeSite(site), []byte("1"), 0)
+}
+
+// PausedSites lists the sites that an operator has paused.
+func (b *Broker) PausedSites(ctx context.Context) (sites []string, err error) {
+	err = b.bucket(fleetBucket).each(ctx, pausedKey+">", func(key string, _ *Message) error {
+		sites = append(sites, task.UnescapeSite(strings.TrimPrefix(key, pausedKey)))
+		return nil
+	})
+	return sites, err
+}
+
+// Throttle records that a site has asked to be left alone for a wait that ends at until,
+// so that this outlives Redis and reaches the workers that hold its other tokens.
+func (b *Broker) Throttle(ctx context.Context, key string, until time.Time, wait time.Duration) error {
+	return b.bucket(fleetBucket).put(ctx, throttledKey+task.EscapeSite(key), strconv.AppendInt(nil, until.UnixMicro(), 10), wait+time.Minute)
+}
+
+// Hold is a change in what holds a site back.
+type Hold struct {
+	Key string
+	// ByOperator says which of Paused and Until has changed.
+	ByOperator bool
+	Paused     bool
+	Until      time.Time
+}
+
+// WatchHolds reports all pauses and throttles, and then each change.
+func (b *Broker) WatchHolds(ctx context.Context, report func([]Hold)) error {
+	return b.bucket(fleetBucket).watch(ctx, "hold.>", func(changes Changes) {
+		holds := make([]Hold, 0, len(changes))
+		for key, value := range changes {
+			kind, site, _ := strings.Cut(key, ".")
+			hold := Hold{Key: task.UnescapeSite(site), ByOperator: "hold."+kind+"." == pausedKey, Paused: value != nil}
+			if micros, err := strconv.ParseInt(string(value), 10, 64); err == nil && !hold.ByOperator {
+				hold.Until = time.UnixMicro(micros)
+			}
+			holds = append(holds, hold)
+		}
+		report(holds)
+	})
+}

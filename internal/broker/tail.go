@@ -1,0 +1,108 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Tail reads a stream in order, and carries on after the server has been away.
+type Tail struct {
+	// Messages is closed when the tail ends. Err then says why.
+	Messages <-chan Delivery
+	err      error
+	cancel   context.CancelFunc
+}
+
+// Delivery is a message from a Tail.
+type Delivery struct {
+	jetstream.Msg
+	Seq uint64
+	// Pending counts the messages that were stored after this one when it was sent.
+	Pending uint64
+}
+
+// Err returns what ended the tail, once Messages is closed.
+func (t *Tail) Err() error { return t.err }
+
+// within returns the next message, unless it takes too long.
+func (t *Tail) within(wait time.Duration) (d Delivery, ok bool) {
+	select {
+	case d, ok = <-t.Messages:
+	case <-time.After(wait):
+	}
+	return d, ok
+}
+
+// Stop ends the tail, and waits for that.
+func (t *Tail) Stop() {
+	t.cancel()
+	for range t.Messages {
+	}
+}
+
+func (b *Broker) tail(ctx context.Context, stream string, subjects []string, after uint64, headersOnly bool) *Tail {
+	ctx, cancel := context.WithCancel(ctx)
+	messages := make(chan Delivery, 32)
+	t := &Tail{Messages: messages, cancel: cancel}
+	go func() {
+		defer close(messages)
+		for t.err == nil {
+			t.err = b.pull(ctx, stream, jetstream.ConsumerConfig{
+				FilterSubjects: subjects, HeadersOnly: headersOnly,
+				DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1,
+				AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
+			}, func(d Delivery) {
+				select {
+				case messages <- d:
+					after = d.Seq
+				case <-ctx.Done():
+				}
+			})
+		}
+	}()
+	return t
+}
+
+// pull delivers messages from a new consumer. It returns nil when it needs another: after a
+// gap, a reconnection or a silence.
+func (b *Broker) pull(ctx context.Context, stream string, config jetstream.ConsumerConfig, deliver func(Delivery)) error {
+	if len(config.FilterSubjects) == 1 {
+		config.FilterSubject, config.FilterSubjects = config.FilterSubjects[0], nil
+	}
+	connected, cancel := b.untilReconnect(ctx)
+	defer cancel()
+	var consumer jetstream.Consumer
+	err := b.persist(ctx, "read "+stream, func(ctx context.Context) (err error) {
+		consumer, err = b.js.CreateConsumer(ctx, stream, config)
+		return err
+	})
+	if errors.Is(err, jetstream.ErrStreamNotFound) && stream != b.tasksStream() {
+		return ErrNoJob
+	} else if err != nil {
+		return err
+	}
+	// Nobody need wait for this: an idle consumer is removed anyway.
+	defer b.conn.PublishRequest("$JS.API.CONSUMER.DELETE."+stream+"."+consumer.CachedInfo().Name, b.conn.NewInbox(), nil) //nolint:errcheck // as above
+
+	messages, err := consumer.Messages(jetstream.PullMaxBytes(8<<20), jetstream.PullExpiry(20*time.Second), jetstream.PullHeartbeat(2*time.Second))
+	if err != nil {
+		return ctx.Err()
+	}
+	defer messages.Stop()
+	defer context.AfterFunc(connected, messages.Stop)()
+	for expected := uint64(1); connected.Err() == nil; expected++ {
+		msg, err := messages.Next()
+		if err != nil {
+			break
+		}
+		meta, err := msg.Metadata()
+		if err != nil || meta.Sequence.Consumer != expected {
+			break
+		}
+		deliver(Delivery{Msg: msg, Seq: meta.Sequence.Stream, Pending: meta.NumPending})
+	}
+	return ctx.Err()
+}
