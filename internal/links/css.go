@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-const cssString = `"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'`
+// A string ends with its line too. If it could fail to match, each stray quote would rescan the line.
+const cssString = `"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?`
 
 var (
 	// cssToken also matches comments and other strings, so that a url( inside one is passed over.
@@ -24,7 +25,7 @@ func (d *document) scanCSS(sheet string) {
 		if start, end := max(at[2], at[4]), max(at[3], at[5]); start < end {
 			ref := sheet[start:end]
 			if ref[0] == '"' || ref[0] == '\'' {
-				ref = ref[1 : len(ref)-1]
+				ref = strings.TrimSuffix(ref[1:], ref[:1])
 			}
 			d.add(cssEscape.ReplaceAllStringFunc(ref, unescapeCSS), Asset)
 		}

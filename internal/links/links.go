@@ -13,6 +13,9 @@ import (
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
+// maxLinkBytes bounds a page's links, which a long base URL makes far larger than the page.
+const maxLinkBytes = 64 << 20
+
 // Role is what a URL is to the page that names it. A frame has both roles.
 type Role uint8
 
@@ -49,7 +52,10 @@ func Find(page *task.Page, at task.URL, want Role) ([]Link, error) {
 	} else {
 		err = d.scanHTML(text)
 	}
-	return d.resolve(at, page.Charset), err
+	if err != nil {
+		return nil, err
+	}
+	return d.resolve(at, page.Charset)
 }
 
 // IsHTML reports whether a page says that it is HTML, or is text of no stated type.
@@ -85,7 +91,7 @@ func (d *document) add(text string, role Role) {
 	d.refs = append(d.refs, reference{text, role})
 }
 
-func (d *document) resolve(base task.URL, charset string) (found []Link) {
+func (d *document) resolve(base task.URL, charset string) (found []Link, _ error) {
 	if d.base != nil {
 		if declared, err := base.Resolve(*d.base); err == nil {
 			base = declared
@@ -94,8 +100,11 @@ func (d *document) resolve(base task.URL, charset string) (found []Link) {
 	if d.nofollow {
 		d.want &^= Page
 	}
-	index := make(map[task.URL]int, len(d.refs))
+	index, left := make(map[task.URL]int, len(d.refs)), maxLinkBytes
 	for _, ref := range d.refs {
+		if left -= len(base.Host) + len(base.Target) + len(ref.text); left < 0 {
+			return nil, task.Errorf(task.KindTooLarge, "the page's links come to more than %d MiB", maxLinkBytes>>20)
+		}
 		u, err := base.Resolve(joinPlain(base, encodeQuery(ref.text, charset)))
 		if err != nil || ref.role&d.want == 0 {
 			continue
@@ -107,7 +116,7 @@ func (d *document) resolve(base task.URL, charset string) (found []Link) {
 			index[u], found = len(found), append(found, Link{u, ref.role & d.want})
 		}
 	}
-	return found
+	return found, nil
 }
 
 // joinPlain makes the commonest relative references absolute, which spares most of them the full parser.

@@ -1,6 +1,7 @@
 package links
 
 import (
+	"fmt"
 	"maps"
 	"strings"
 	"testing"
@@ -50,7 +51,7 @@ func TestHTML(t *testing.T) {
 }
 
 func TestCSS(t *testing.T) {
-	sheet := task.TextPage("text/css", `/* url(no) */ @import url(a.css); p { content: "url(no)"; src: url(b\).woff#x), url("\63 .png"), url() }`)
+	sheet := task.TextPage("text/css", `/* url(no) */ @import url(a.css); p { content: "url(no)"; src: url(b\).woff#x), url("\63 .png"), url(); content: 'open url(no) }`)
 	if got := find(t, sheet, Asset); got != "/d/a.css /d/b).woff /d/c.png" {
 		t.Errorf("got %s", got)
 	}
@@ -63,6 +64,16 @@ func TestQueryKeepsThePageCharset(t *testing.T) {
 	page := &task.Page{ContentType: "text/html", Charset: "gbk", Body: []byte("<a href='\xd6\xd0?q=\xd6\xd0&x'>")}
 	if got := find(t, page, Page); got != "/d/%E4%B8%AD?q=%D6%D0&x" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestLongBaseCannotMultiplyAPage(t *testing.T) {
+	text := []byte("<base href=/" + strings.Repeat("x", 30_000) + "/>")
+	for i := range 3000 {
+		text = fmt.Appendf(text, "<a href=%d>", i)
+	}
+	if _, err := Find(task.TextPage("text/html", string(text)), here, Page); err == nil || task.AsError(err, "").Kind != task.KindTooLarge {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -101,6 +101,11 @@ func ParseDuration(text string) (time.Duration, error) {
 	return d, nil
 }
 
+// FormatDuration writes 1h, not 1h0m0s.
+func FormatDuration(d time.Duration) string {
+	return strings.Replace(strings.Replace(d.String(), "m0s", "m", 1), "h0m", "h", 1)
+}
+
 func decodeScalar(node *yaml.Node, out reflect.Value) error {
 	want := "a number"
 	switch {

@@ -84,7 +84,7 @@ func (r Rate) MarshalText() ([]byte, error) {
 	if r.Requests == 0 {
 		return []byte(noRate), nil
 	}
-	return fmt.Appendf(nil, "%d/%s", r.Requests, r.Per), nil
+	return fmt.Appendf(nil, "%d/%s", r.Requests, strictyaml.FormatDuration(r.Per)), nil
 }
 
 // StatusRange is the HTTP statuses from Low to High, written as 404, 500-504 or 2xx.

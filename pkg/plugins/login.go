@@ -37,6 +37,8 @@ type login struct {
 	request   task.Task
 	formPage  string
 	loggedOut signs
+	// legible is set when a proxy could read the request.
+	legible bool
 	// session is shared by the hosts of one domain, as their cookies are.
 	session string
 	// futile counts the renewals since a page was last seen logged in.
@@ -73,6 +75,7 @@ func newLogin(site fetcher.Site, options fetcher.Options) (FetchPoint, error) {
 	if err != nil {
 		domain = site.Name
 	}
+	l.legible = u.Scheme != "https" || site.Settings.TLS.SkipVerify
 	l.session = fmt.Sprintf("login-%016x", xxh3.HashString(domain+" "+u.String()))
 	return l, l.loggedOut.check("logged_out ")
 }
@@ -81,7 +84,8 @@ func (l *login) Fetch(ctx context.Context, t *task.Task, prev *task.FetchResult)
 	if prev != nil {
 		return l.next.Fetch(ctx, t, prev)
 	}
-	trusted, generation := l.settings.Trusts(t.Job), uint64(0)
+	withheld := l.whyWithheld(t)
+	trusted, generation := withheld == "", uint64(0)
 	if trusted {
 		var err error
 		generation, err = RuntimeOf(ctx).Once(ctx, l.session, 0, func(ctx context.Context) error { return l.logIn(ctx, t) })
@@ -101,7 +105,7 @@ func (l *login) Fetch(ctx context.Context, t *task.Task, prev *task.FetchResult)
 		return result, err
 	}
 	if !trusted {
-		return result, task.Errorf(task.KindLogin, "logged out (%s), and job %s is not in the site's credentials_for", mark, t.Job)
+		return result, task.Errorf(task.KindLogin, "logged out (%s), and %s", mark, withheld)
 	}
 	_, err = RuntimeOf(ctx).Once(ctx, l.session, generation, func(ctx context.Context) error { return l.renew(ctx, t) })
 	if cause, ok := errors.AsType[*task.Error](err); ok && cause.Unsent {
@@ -111,6 +115,17 @@ func (l *login) Fetch(ctx context.Context, t *task.Task, prev *task.FetchResult)
 		return result, err
 	}
 	return result, &Retry{Cause: task.Errorf(task.KindLogin, "logged out: %s", mark), FromStart: true}
+}
+
+// whyWithheld says why a task may not cause a login, and is "" if it may.
+func (l *login) whyWithheld(t *task.Task) string {
+	switch {
+	case !l.settings.Trusts(t.Job):
+		return "job " + t.Job + " is not in the site's credentials_for"
+	case t.Proxy != "" && l.legible:
+		return "the task's own proxy could read the login request: put the proxy in the site's settings"
+	}
+	return ""
 }
 
 func (l *login) renew(ctx context.Context, t *task.Task) error {

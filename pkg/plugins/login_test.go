@@ -12,7 +12,7 @@ import (
 )
 
 const loginChain = `plugins: [download, login: {
-  url: "http://a.example/login", form_page: "http://a.example/form", form: {user: me, pin: 0123}, logged_out: {body: Sign in}}]`
+  url: "https://a.example/login", form_page: "http://a.example/form", form: {user: me, pin: 0123}, logged_out: {body: Sign in}}]`
 
 // shop lets pages through between a login and expire.
 type shop struct {
@@ -92,6 +92,14 @@ func TestLoginThatNeverHoldsIsGivenUp(t *testing.T) {
 func TestOtherJobsAreNotLoggedIn(t *testing.T) {
 	s := new(shop)
 	_, err := newWorker(t, plugins.NewRegistry(), "credentials_for: prices, "+loginChain, s.serve).run(task.Task{Job: "other"})
+	if kindOf(err) != task.KindLogin || len(s.logins) != 0 {
+		t.Errorf("got %v after %d logins", err, len(s.logins))
+	}
+}
+
+func TestPasswordIsNotShownToATasksProxy(t *testing.T) {
+	s := new(shop)
+	_, err := newWorker(t, plugins.NewRegistry(), strings.ReplaceAll(loginChain, "https", "http"), s.serve).run(task.Task{Proxy: "http://proxy:1"})
 	if kindOf(err) != task.KindLogin || len(s.logins) != 0 {
 		t.Errorf("got %v after %d logins", err, len(s.logins))
 	}

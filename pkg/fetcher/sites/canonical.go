@@ -6,7 +6,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -24,7 +23,7 @@ func canonical(s *fetcher.Settings, given *yaml.Node) *yaml.Node {
 func nodeOf(value reflect.Value, given *yaml.Node) *yaml.Node {
 	switch v := value.Interface().(type) {
 	case time.Duration:
-		return strictyaml.Text(shortDuration(v))
+		return strictyaml.Text(strictyaml.FormatDuration(v))
 	case encoding.TextMarshaler:
 		text, _ := v.MarshalText() // the units never fail
 		return &yaml.Node{Kind: yaml.ScalarNode, Value: string(text)}
@@ -61,9 +60,4 @@ func nodeOf(value reflect.Value, given *yaml.Node) *yaml.Node {
 		return strictyaml.Text(value.String())
 	}
 	return &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(value)}
-}
-
-// shortDuration writes 1h, not 1h0m0s.
-func shortDuration(d time.Duration) string {
-	return strings.Replace(strings.Replace(d.String(), "m0s", "m", 1), "h0m", "h", 1)
 }

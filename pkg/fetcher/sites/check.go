@@ -57,9 +57,7 @@ func checkLayer(pattern string, s *fetcher.Settings, given *yaml.Node, known Kno
 		s.AllowedHosts[i], err = Pattern(host)
 		c.note("allowed_hosts", err)
 	}
-	if (s.TLS.Cert == "") != (s.TLS.Key == "") {
-		c.note("tls", errors.New("cert and key go together"))
-	}
+	c.note("tls.key", require(s.TLS.Key == "" || s.TLS.Cert != "", "needs a cert"))
 	if list := strictyaml.Find(given, "plugins"); list != nil {
 		c.plugins(s.Plugins, strictyaml.Items(list), known.Plugins)
 	}

@@ -78,7 +78,7 @@ func TestErrorsGiveFileLineAndCause(t *testing.T) {
 		site + "downloader: chrome":                                        `4: a.example: downloader: unknown downloader "chrome"`,
 		site + "charset: klingon":                                          `4: a.example: charset: unknown charset`,
 		site + "retry: {kinds: [slow]}":                                    `4: a.example: retry.kinds: unknown kind "slow"`,
-		site + "tls: {cert: a.pem}":                                        `4: a.example: tls: cert and key go together`,
+		site + "tls: {key: a.pem}":                                         `4: a.example: tls.key: needs a cert`,
 		site + "plugins:\n    - download\n    - bam":                       `6: a.example: plugins.bam: unknown plugin "bam": did you mean ban?`,
 		site + "plugins:\n    - ban:\n        status: 403\n        bdy: x": `7: a.example: plugins.ban: unknown key "bdy"`,
 		site + "plugins:\n    - ban:\n      status: 403":                   `5: a.example: plugins: write each plugin`,
@@ -93,8 +93,11 @@ func TestErrorsGiveFileLineAndCause(t *testing.T) {
 		"sites:\n  localhost:8080: {}":                                     `2: sites: a site is a host name, with no scheme, port or path: write localhost`,
 		"sites:\n  a.example: {}\n  A.example: {}":                         `3: a.example is already set on line 2`,
 		"sites:\n  '*': {}":                                                `2: sites: settings for every site go in`,
-		"delay: 1s":                                                        `1: unknown section "delay"`,
-		"defaults: &loop {retry: *loop}":                                   `1: defaults: nested more than 32 deep`,
+		"```yaml\ndefaults: {}":                                            "1: not valid YAML: remove the ```",
+		"defaults:\n  delay:\u00a01s\n  binary: true":                      `2: not valid YAML: the line has a no-break space`,
+		"\n":                             ` the file is empty`,
+		"delay: 1s":                      `1: unknown section "delay"`,
+		"defaults: &loop {retry: *loop}": `1: defaults: nested more than 32 deep`,
 	} {
 		if _, err := sites.Parse("sites.yaml", []byte(text), known); err == nil || !strings.HasPrefix(err.Error(), "sites.yaml:"+want) {
 			t.Errorf("%q:\n got %v\nwant %s", text, err, want)
