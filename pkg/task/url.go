@@ -1,12 +1,14 @@
 package task
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
 	"net/url"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	whatwgerrors "github.com/nlnwa/whatwg-url/errors"
 	whatwg "github.com/nlnwa/whatwg-url/url"
@@ -63,12 +65,29 @@ func parseAgainst(base, ref string) (URL, error) {
 	}, nil
 }
 
+// parseWHATWG hides the hyphens of an ASCII host from the library. The standard only lower-cases
+// such a name, but the library checks its xn-- labels and takes "-1" for part of an IPv4 address.
 func parseWHATWG(base, ref string) (*whatwg.Url, error) {
+	hidden := ""
+	parser := whatwg.NewParser(
+		whatwg.WithPreParseHostFunc(func(_ *whatwg.Url, host string) string {
+			if hidden = ""; !strings.Contains(host, "-") || strings.ContainsFunc(host, mayBeUnicode) {
+				return host
+			}
+			hidden = host
+			return strings.ReplaceAll(host, "-", "z")
+		}),
+		whatwg.WithPostParseHostFunc(func(_ *whatwg.Url, host string) string {
+			return cmp.Or(strings.ToLower(hidden), host)
+		}),
+	)
 	if base == "" {
-		return whatwg.Parse(ref)
+		return parser.Parse(ref)
 	}
-	return whatwg.ParseRef(base, ref)
+	return parser.ParseRef(base, ref)
 }
+
+func mayBeUnicode(c rune) bool { return c >= utf8.RuneSelf || c == '%' }
 
 // String returns the URL without credentials.
 func (u URL) String() string { return u.Scheme + "://" + u.Authority() + u.Target }

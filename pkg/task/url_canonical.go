@@ -25,7 +25,7 @@ func splitCanonical(raw string) (u URL, ok bool) {
 }
 
 func canonicalHost(host string) bool {
-	if host == "" || len(host) > maxHostBytes || strings.Contains(host, "xn--") {
+	if host == "" || len(host) > maxHostBytes {
 		return false
 	}
 	for i := range len(host) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 )
 
@@ -27,15 +28,27 @@ func DecodeTask(data []byte) (*Task, error) {
 	return t, err
 }
 
+var embeddedNames = strings.NewReplacer("Task.", "", "Payload.", "")
+
 func decodeTaskJSON(data []byte, t *Task) error {
 	d := json.NewDecoder(bytes.NewReader(data))
 	d.DisallowUnknownFields()
-	err := d.Decode(t)
+	// Data frames write a whole number as 2.0 or "2".
+	lenient := struct {
+		*Task
+		Priority json.Number `json:"priority"`
+	}{Task: t}
+	err := d.Decode(&lenient)
+	if priority, _ := lenient.Priority.Float64(); priority == math.Trunc(priority) && math.Abs(priority) <= math.MaxInt32 {
+		t.Priority = int(priority)
+	} else if err == nil {
+		return fmt.Errorf(`field "priority" cannot be %.40s`, lenient.Priority)
+	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		if mismatch.Field == "" {
 			return fmt.Errorf("a task is a JSON object, not a JSON %.40s", mismatch.Value)
 		}
-		return fmt.Errorf("field %.80q cannot be a JSON %.40s", strings.TrimPrefix(mismatch.Field, "Payload."), mismatch.Value)
+		return fmt.Errorf("field %.80q cannot be a JSON %.40s", embeddedNames.Replace(mismatch.Field), mismatch.Value)
 	}
 	if err != nil {
 		return fmt.Errorf("bad JSON task: %.200s", strings.TrimPrefix(err.Error(), "json: "))
