@@ -35,7 +35,7 @@ type argument struct {
 }
 
 // fileLike matches a name whose ending is both a top-level domain and a kind of file.
-var fileLike = regexp.MustCompile(`(?i)^[^/:]*\.(zip|md|sh|py|tab|data|new|mov|test|local|example)$`)
+var fileLike = regexp.MustCompile(`(?i)^[^/:]*\.(zip|md|sh|py|tab|data|new|mov|test|local)$`)
 
 func classify(text string, number int, stdin io.Reader) (argument, error) {
 	arg := argument{text: text, number: number}

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"errors"
 	"io"
 	"strings"
 )
@@ -58,7 +59,7 @@ func (s *textSource) joinRow(first line, delimiter byte) (row line, closed bool,
 	var more []line
 	for size := len(first.text); len(more) < maxRowLines && size <= MaxLineBytes; {
 		l, err := s.take()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return first, false, err

@@ -167,10 +167,12 @@ func (s *textSource) next() (item, error) {
 }
 
 // isBlank is also true of a spreadsheet's empty row.
-func isBlank(text string) bool { return strings.Trim(text, ` "`+delimiters) == "" }
+func isBlank(text string) bool {
+	return strings.TrimLeft(text, ` "`+delimiters) == "" && strings.Count(text, `"`)%2 == 0
+}
 
 func isComment(text string) bool {
-	return strings.HasPrefix(text, "#") || strings.HasPrefix(text, "// ")
+	return strings.HasPrefix(text, "#") || strings.HasPrefix(text, "// ") || strings.HasPrefix(text, "```")
 }
 
 func withoutComment(text string) string {

@@ -106,11 +106,13 @@ func fillIn(t, template *task.Task, line string) {
 	if template.Priority != 0 || template.Idempotent || template.Binary {
 		// For these a stated zero wins too, so the line is read again over the template's values.
 		stated := struct {
-			Priority           int
+			Priority           *json.RawMessage
 			Idempotent, Binary bool
-		}{template.Priority, template.Idempotent, template.Binary}
+		}{nil, template.Idempotent, template.Binary}
 		_ = json.Unmarshal([]byte(line), &stated)
-		t.Priority, t.Idempotent, t.Binary = stated.Priority, stated.Idempotent, stated.Binary
+		if t.Idempotent, t.Binary = stated.Idempotent, stated.Binary; stated.Priority == nil {
+			t.Priority = template.Priority
+		}
 	}
 }
 

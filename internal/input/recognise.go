@@ -20,8 +20,8 @@ var (
 		regexp.MustCompile(`(?i)^urls?$`),
 		regexp.MustCompile(`(?i)^(uri|link|href|loc|web ?site)s?$`),
 	}
-	// listHeading matches the heading of a file with one column.
-	listHeading = regexp.MustCompile(`(?i)^"?([\pL _-]*[ _-])?((ur[li]|link|href|loc|(web)?site|domain|host|page)s?|address)"?$`)
+	// listHeading matches the heading of a lone column. Its group is a word in front, as in "Product URL".
+	listHeading = regexp.MustCompile(`(?i)^(\pL+[ _-])?(?:(?:ur[li]|link|href|loc|(?:web)?site|domain|host|page)s?|address)$`)
 	wholeJSON   = regexp.MustCompile(`^(\{$|\[\s*($|[{"\]]))`)
 
 	errBinary = errors.New("this is not a text file. Save a spreadsheet as CSV, unpack an archive, " +
@@ -36,7 +36,7 @@ func (s *textSource) recognise() error {
 		l, err := s.take()
 		text := trimSpace(l.text)
 		switch {
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return s.recogniseWithoutURL(preamble)
 		case err != nil:
 			return err
@@ -63,7 +63,7 @@ func (s *textSource) recognise() error {
 
 // isNumberHeading is true of a header whose first column is called "#".
 func isNumberHeading(text string) bool {
-	return len(text) > 1 && text[0] == '#' && strings.IndexByte(delimiters, text[1]) >= 0
+	return len(text) > 1 && text[0] == '#' && isDelimiter(rune(text[1]))
 }
 
 func (s *textSource) wholeRow(l line) (line, error) {
@@ -120,7 +120,9 @@ func (s *textSource) recogniseAt(l line, preamble []line) (found bool, err error
 }
 
 func (s *textSource) headsList(text string) bool {
-	return listHeading.MatchString(trimSpace(text)) || s.column != "" && strings.EqualFold(trimURL(text), s.column)
+	heading := listHeading.FindStringSubmatch(trimURL(text))
+	// Outside a table, two words are as likely a bad line, which must not vanish.
+	return heading != nil && (heading[1] == "" || s.namedDelimiter != 0) || s.column != "" && strings.EqualFold(trimURL(text), s.column)
 }
 
 func (s *textSource) recogniseHeader(l line) (found bool, err error) {
@@ -148,7 +150,7 @@ func (s *textSource) startTable(delimiter byte, header []string, urlColumn int) 
 
 func (s *textSource) recogniseWithoutURL(preamble []line) error {
 	switch {
-	case len(preamble) == 0, len(preamble) == 1 && s.headsList(preamble[0].text):
+	case len(preamble) == 0, len(preamble) == 1 && slices.ContainsFunc(strings.FieldsFunc(preamble[0].text, isDelimiter), s.headsList):
 		return nil
 	case s.column != "":
 		return fmt.Errorf("no header up to line %d has one column named %q", preamble[len(preamble)-1].number, s.column)
@@ -158,6 +160,8 @@ func (s *textSource) recogniseWithoutURL(preamble []line) error {
 	s.putBack(preamble...)
 	return nil
 }
+
+func isDelimiter(c rune) bool { return strings.ContainsRune(delimiters, c) }
 
 type candidateHeader struct {
 	cells []string

@@ -46,7 +46,7 @@ func ReadXML(text *bufio.Reader, firstLine int, yield func(Entry) error) error {
 	var kind dialect
 	for {
 		token, err := doc.next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return fmt.Errorf("%w: it has no root element", ErrNotSitemap)
 		} else if err != nil {
 			return err
@@ -108,7 +108,7 @@ func (d *document) next() (xml.Token, error) {
 func (d *document) finish() error {
 	for {
 		token, err := d.next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
