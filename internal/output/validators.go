@@ -40,7 +40,7 @@ func ReadValidators(path string, yield func(url string, v task.Validators) error
 	for count := 1; err == nil; count++ {
 		var r earlier
 		switch r, err = next(); {
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 		case err != nil:
 			err = fmt.Errorf("result %d: %w", count, err)
 		case r.Version > task.WireVersion:
@@ -53,7 +53,7 @@ func ReadValidators(path string, yield func(url string, v task.Validators) error
 			}
 		}
 	}
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		return nil
 	}
 	return fmt.Errorf("%s: %w", path, err)

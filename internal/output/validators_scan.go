@@ -24,7 +24,7 @@ func jsonResults(content *bufio.Reader) func() (earlier, error) {
 	var line []byte
 	return func() (r earlier, err error) {
 		for line = line[:0]; len(bytes.TrimSpace(line)) == 0; {
-			if line, err = readWithoutBodies(content, line[:0]); err != nil && (err != io.EOF || len(bytes.TrimSpace(line)) == 0) {
+			if line, err = readWithoutBodies(content, line[:0]); err != nil && (!errors.Is(err, io.EOF) || len(bytes.TrimSpace(line)) == 0) {
 				return r, err
 			}
 		}
@@ -85,7 +85,7 @@ func msgpackResults(content *bufio.Reader) func() (earlier, error) {
 			return earlier{}, err
 		}
 		r, err := s.result()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			err = io.ErrUnexpectedEOF
 		}
 		return r, err

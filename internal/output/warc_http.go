@@ -66,7 +66,8 @@ func (e exchange) mayHaveSentBody() bool {
 // responseHead describes the body as it is stored. What the server said otherwise moves to X-Archive-Orig- headers.
 func (e exchange) responseHead(storedSize int64) []byte {
 	header := e.received.Clone()
-	if e.status != http.StatusNotModified && e.method != http.MethodHead {
+	// Headers about a body that was never sent stay. But warcio loses its place in a response with none at all.
+	if e.status != http.StatusNotModified && e.method != http.MethodHead || len(header) == 0 {
 		encoding := ""
 		if e.page != nil {
 			encoding = e.page.Encoding
