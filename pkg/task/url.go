@@ -43,9 +43,17 @@ func (u URL) Resolve(ref string) (URL, error) {
 	return parseAgainst(u.String(), ref)
 }
 
+// maxUserinfoBytes is small because the library's time grows with its square: a second for 32 KiB.
+const maxUserinfoBytes = 2 << 10
+
+var upToLastAt = regexp.MustCompile(`^(?:[^/?#:]*:)?[\x00- /\\]*[^/?#]*@`)
+
 func parseAgainst(base, ref string) (URL, error) {
 	if len(ref) > MaxURLBytes {
 		return URL{}, fmt.Errorf("the URL is longer than %d bytes", MaxURLBytes)
+	}
+	if len(ref) > maxUserinfoBytes && len(upToLastAt.FindString(ref)) > maxUserinfoBytes {
+		return URL{}, fmt.Errorf("the user name and password are longer than %d bytes", maxUserinfoBytes)
 	}
 	parsed, err := parseWHATWG(base, ref)
 	if err != nil {

@@ -79,11 +79,18 @@ func TestParseURL(t *testing.T) {
 	}
 	for _, raw := range []string{
 		"", "example.com", "ftp://example.com/", "http://", "http://a b/", "http://a:99999/",
+		"http://" + strings.Repeat("@", 3000) + "a", " ht\ttp:\\\n/u:" + strings.Repeat("p", 3000) + "@a",
 		"http://a/" + strings.Repeat("x", MaxURLBytes), "http://" + strings.Repeat("x", 300) + "/",
 	} {
 		if u, err := ParseURL(raw); err == nil {
 			t.Errorf("%.40q was accepted as %.40q", raw, u)
 		}
+	}
+}
+
+func TestALongPathMayHoldAnAt(t *testing.T) {
+	if _, err := ParseURL("http://u@a/" + strings.Repeat("é", 3000) + "@b"); err != nil {
+		t.Error(err)
 	}
 }
 
