@@ -1,0 +1,191 @@
+package rendertest
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+// Suite runs the tests that every downloader must pass. Each page tests several
+// things at once, because a browser's page is dear.
+func Suite(t *testing.T, name string, d fetcher.Downloader) {
+	t.Run("core pages", func(t *testing.T) {
+		for _, page := range CorePages(t) {
+			t.Run(page.Name, func(t *testing.T) { NewClient(t, d, Done).Get(page.URL).Want(page.Want).WantErrors() })
+		}
+	})
+	t.Run("result", func(t *testing.T) { testResult(t, name, d) })
+	t.Run("credentials", func(t *testing.T) { testCredentials(t, d) })
+	t.Run("guard", func(t *testing.T) { testGuard(t, d) })
+	t.Run("endless loop", func(t *testing.T) { testEndlessLoop(t, d) })
+}
+
+// testResult has a 404 in GBK that fails, prompts and waits for a slow request.
+func testResult(t *testing.T, name string, d fetcher.Downloader) {
+	site := NewSite(t)
+	site.HandleFunc("/slow.txt", func(w http.ResponseWriter, r *http.Request) {
+		time.Sleep(time.Second) // longer than the quiet time
+		_, _ = io.Copy(w, r.Body)
+	})
+	site.HandleFunc("/lost", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/html; charset=gbk")
+		w.Header().Set("X-Served-By", "test")
+		w.WriteHeader(http.StatusNotFound)
+		_, _ = io.WriteString(w, Page("<h1>\xc0\xe6</h1>"+`<script>missing()</script><script>
+			fetch('/slow.txt', {method: 'POST', body: location.hash + ' ' + confirm('?')}).then(r => r.text()).then(done)</script>`))
+	})
+	client := NewClient(t, d, "")
+	client.Settings.Render.Wait = fetcher.WaitIdle
+
+	got := client.Get(site.URL+"/lost#route").Want("<!DOCTYPE html>", "<h1>梨</h1>", Finished("#route false"))
+	got.WantErrors("missing")
+	site.Request(t, "/lost")
+	if got.Status != http.StatusNotFound || got.Outcome != task.HTTPError || got.Headers.Get("X-Served-By") != "test" ||
+		got.FinalURL != site.URL+"/lost" || got.Downloader != name || got.Page.Charset != "utf-8" {
+		t.Errorf("got %+v", got.FetchResult)
+	}
+	if want := fmt.Sprintf("%x", xxh3.HashString128(got.HTML).Bytes()); got.Digest != want {
+		t.Errorf("the digest is %s, want the rendered page's %s", got.Digest, want)
+	}
+}
+
+func testCredentials(t *testing.T, d fetcher.Downloader) {
+	site, other := NewSecureSite(t), NewSecureSite(t)
+	site.Serve("/own.txt", "own", "Set-Cookie: late=1", "Set-Cookie: hidden=1; HttpOnly")
+	other.Serve("/private.txt", "secret")
+	other.Serve("/shared.txt", "shared", "Access-Control-Allow-Origin: *")
+	other.Serve("/member.txt", "member", "Access-Control-Allow-Origin: "+site.URL, "Access-Control-Allow-Credentials: true")
+	other.Serve("/delete.txt", "deleted")
+	url := site.Serve("/page", Script(`
+		document.cookie = 'session=forged; path=/';
+		document.cookie = 'mine=1; path=/';
+		const read = (url, options) => fetch(url, options).then(r => r.text(), () => 'refused');
+		Promise.all([
+			read('/own.txt'),
+			read('`+other.URL+`/private.txt'),
+			read('`+other.URL+`/shared.txt'),
+			read('`+other.URL+`/member.txt', {credentials: 'include'}),
+			read('`+other.URL+`/delete.txt', {method: 'DELETE'}),
+		]).then(texts => {
+			document.cookie = 'stale=; max-age=0; path=/';
+			done(texts + ' ' + document.cookie.split('; ').filter(c => c != 'session=forged').sort());
+		})`), "Set-Cookie: session=real; HttpOnly; Path=/", "Set-Cookie: theme=dark")
+
+	client := NewClient(t, d, Done)
+	client.Settings.TLS.CA = site.CA
+	client.Settings.UserAgent = "Tester/1"
+	client.Settings.Headers = map[string]string{"X-Site-Key": "key"}
+	page, err := task.ParseURL(url)
+	must(t, err)
+	must(t, client.Jar.SetCookies(t.Context(), page, []string{"earlier=1", "stale=1"}))
+
+	client.Run(&task.Task{URL: url, Headers: task.Header{"Authorization": {"Bearer t"}}}).
+		Want(Finished("own,refused,shared,member,refused earlier=1,late=1,mine=1,theme=dark"))
+
+	own := site.Request(t, "/own.txt").Header
+	if cookie := own.Get("Cookie"); !strings.Contains(cookie, "session=real") || !strings.Contains(cookie, "mine=1") ||
+		strings.Contains(cookie, "forged") || strings.Contains(cookie, "fetchpoint") ||
+		own.Get("X-Site-Key") != "key" || own.Get("Authorization") != "Bearer t" || own.Get("User-Agent") != "Tester/1" {
+		t.Errorf("the page's own origin got %v", own)
+	}
+	if got := other.Request(t, "/shared.txt").Header; got.Get("Cookie")+got.Get("X-Site-Key")+got.Get("Authorization") != "" {
+		t.Errorf("another origin got %v", got)
+	}
+	if got := other.Request(t, "/member.txt").Header; !strings.Contains(got.Get("Cookie"), "session=real") || got.Get("X-Site-Key") != "" {
+		t.Errorf("a request with credentials to the same domain had %v", got)
+	}
+	if method := other.Request(t, "/delete.txt").Method; method != http.MethodOptions {
+		t.Errorf("another origin got a %s that it had not allowed", method)
+	}
+	kept, err := client.Jar.Cookies(t.Context(), page)
+	must(t, err)
+	values := map[string]string{}
+	for _, cookie := range kept {
+		values[cookie.Name] = cookie.Value
+	}
+	if got, want := fmt.Sprint(values), "map[earlier:1 hidden:1 late:1 mine:1 session:real theme:dark]"; got != want {
+		t.Errorf("the jar holds %s, want %s", got, want)
+	}
+}
+
+func testGuard(t *testing.T, d fetcher.Downloader) {
+	site, forbidden := NewSite(t), NewForbidden(t)
+	file := filepath.Join(t.TempDir(), "local.js")
+	must(t, os.WriteFile(file, []byte(`done('from' + ' a file')`), 0o644))
+	site.Handle("/bounce", http.RedirectHandler("http://"+forbidden.Address+"/bounced", http.StatusFound))
+	site.Serve("/worker.js", `fetch('http://`+forbidden.Address+`/from-worker').catch(() => postMessage(0))`)
+	url := site.Serve("/page", Page(strings.NewReplacer("HOST", forbidden.Address, "FILE", "file://"+filepath.ToSlash(file)).Replace(`
+		<link rel="preconnect" href="http://HOST"><link rel="stylesheet" href="http://HOST/style"><img src="http://HOST/image">
+		<iframe src="http://HOST/frame"></iframe><iframe src="https://HOST/secure-frame"></iframe><iframe src="FILE"></iframe>
+		<script src="http://HOST/script"></script><script src="FILE"></script><script>
+		const xhr = url => end => { const x = new XMLHttpRequest(); x.onloadend = () => end(x.responseText); x.open('GET', url); x.send() };
+		const socket = url => end => { new WebSocket(url).onclose = () => end() };
+		const tries = [
+			xhr('http://HOST/xhr'), xhr('https://HOST/secure-xhr'), xhr('/bounce'), xhr('FILE'),
+			end => fetch('FILE').then(r => r.text()).then(end, () => end()),
+			end => import('FILE').then(() => end('imported'), () => end()),
+			socket('ws://HOST/'), socket('wss://HOST/'),
+			end => { new Worker('/worker.js').onmessage = () => end() },
+			end => { open('http://HOST/popup'); navigator.sendBeacon('http://HOST/beacon'); end() },
+			end => {
+				const peer = new RTCPeerConnection({iceServers: [{urls: 'stun:HOST'}]});
+				peer.onicegatheringstatechange = () => peer.iceGatheringState == 'complete' && end();
+				setTimeout(end, 2000);
+				peer.createDataChannel('');
+				peer.setLocalDescription();
+			},
+		];
+		Promise.all(tries.map(attempt => new Promise(attempt).catch(() => {}))).then(texts => done('read: ' + texts.join('')));
+		</script>`)))
+
+	got := NewClient(t, d, Done).Get(url).Want(Finished("read: "))
+	got.WantErrors("/xhr: private_address", "/secure-xhr: private_address", "/bounced: private_address", "/script: private_address")
+	if strings.Contains(got.HTML, "from a file") {
+		t.Error("the page ran a local file")
+	}
+
+	result, err := NewClient(t, d, Done).Do(&task.Task{URL: site.Serve("/leave", Script(`location = 'http://`+forbidden.Address+`/'`))})
+	if err == nil || task.AsError(err, "").Kind != task.KindPrivateAddress {
+		t.Errorf("a navigation to the forbidden address gave %+v, %v", result, err)
+	}
+	if contacts := forbidden.Contacts.Load(); contacts > 0 {
+		t.Errorf("the forbidden address was contacted %d times", contacts)
+	}
+}
+
+func testEndlessLoop(t *testing.T, d fetcher.Downloader) {
+	site := NewSite(t)
+	client := NewClient(t, d, Done)
+	client.Settings.Render.Timeout = 1500 * time.Millisecond
+	client.WantFailure(site.Serve("/loop", Script(`for (;;) try { for (;;); } catch {}`)), task.KindTimeout, "1.5s")
+	WantWorking(t, d)
+}
+
+// WantWorking expects the downloader to render a simple page.
+func WantWorking(t *testing.T, d fetcher.Downloader) {
+	t.Helper()
+	NewClient(t, d, Done).Get(NewSite(t).Serve("/next", Script(`done(6 * 7)`))).Want(Finished("42"))
+}
+
+// MemoryHog expects a page that hoards memory to fail, and the next one to work.
+func MemoryHog(t *testing.T, d fetcher.Downloader) {
+	client := NewClient(t, d, Done)
+	client.Settings.Render.MaxMemory = 96 << 20
+	// The hog stops at 1 GiB, so that a broken limit fails this test and not the machine.
+	url := NewSite(t).Serve("/hog", Script(`
+		const hoard = [];
+		while (hoard.length < 128) hoard.push(new Float64Array(1 << 20).fill(1));
+		for (;;);`))
+	client.WantFailure(url, task.KindRender, "more than 96 MiB")
+	WantWorking(t, d)
+}

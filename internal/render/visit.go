@@ -1,0 +1,174 @@
+package render
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher/cookies"
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+const (
+	// QuietTime is how long a page must make no request to count as idle.
+	QuietTime = 500 * time.Millisecond
+	// MaxReports bounds a result's script errors.
+	MaxReports     = 20
+	maxReportBytes = 500
+	// A refresh later than this keeps a page fresh; an earlier one is a redirect.
+	maxRefreshSeconds = 5
+)
+
+// Visit is one page being rendered. It is safe for concurrent use.
+type Visit struct {
+	URL      task.URL
+	Settings *fetcher.Settings
+	Document *Response
+
+	site    *siteFetcher
+	request *fetcher.Request
+	jar     fetcher.CookieJar
+	// abort ends the render with an error.
+	abort context.CancelCauseFunc
+	// lanes holds a value for each sub-request under way.
+	lanes chan struct{}
+
+	mu       sync.Mutex
+	reports  []string
+	movedTo  string
+	requests int
+	received int64
+	inFlight int
+	lastBusy time.Time
+}
+
+func newVisit(site *siteFetcher, r *fetcher.Request) *Visit {
+	v := &Visit{
+		URL: r.URL, Settings: site.settings, site: site, request: r, jar: r.Jar,
+		lanes: make(chan struct{}, max(site.settings.Render.Parallel, 1)),
+	}
+	if v.jar == nil || !v.Settings.CookieJar { // the site keeps no cookies beyond the page
+		v.jar = cookies.NewJar()
+	}
+	return v
+}
+
+// Address is the page's URL with the task's fragment, which client-side routers read.
+func (v *Visit) Address() string {
+	if _, fragment, ok := strings.Cut(v.request.Task.URL, "#"); ok {
+		return v.URL.String() + "#" + fragment
+	}
+	return v.URL.String()
+}
+
+// Report adds to the result's script errors.
+func (v *Visit) Report(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	text = strings.Clone(strings.ToValidUTF8(text[:min(len(text), maxReportBytes)], ""))
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if len(v.reports) < MaxReports && !slices.Contains(v.reports, text) {
+		v.reports = append(v.reports, text)
+	}
+}
+
+func (v *Visit) reported() []string {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return slices.Clone(v.reports)
+}
+
+// Navigate records that the page wants to go elsewhere. The engine must stay where it is.
+func (v *Visit) Navigate(method, target string) {
+	u, err := v.URL.Resolve(target)
+	switch {
+	case err != nil:
+		v.Report("did not go to %s: %v", task.WithoutCredentials(target), err)
+	case method != http.MethodGet:
+		v.Report("did not submit a form by %s to %s", method, u)
+	default:
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		if v.movedTo == "" {
+			v.movedTo = u.String()
+		}
+	}
+}
+
+// Moved reports whether the page has gone elsewhere, so that there is no more to wait for.
+func (v *Visit) Moved() bool { return v.destination() != "" }
+
+func (v *Visit) destination() string {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.movedTo
+}
+
+var refreshSyntax = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?is)^\s*(\d+)[\d.]*[\s;,]+(?:url\s*=\s*)?(?:'([^']*)|"([^"]*)|(.*))`)
+})
+
+// refreshTarget returns where the content of a meta refresh or Refresh header leads, if it is a redirect.
+func refreshTarget(base task.URL, content string) (target task.URL, ok bool) {
+	parts := refreshSyntax().FindStringSubmatch(content)
+	if parts == nil {
+		return target, false
+	}
+	if seconds, err := strconv.Atoi(parts[1]); err != nil || seconds > maxRefreshSeconds {
+		return target, false
+	}
+	target, err := base.Resolve(parts[2] + parts[3] + parts[4])
+	return target, err == nil && target.String() != base.String()
+}
+
+// FollowRefresh reports whether the page has moved, given the content of its meta refresh.
+func (v *Visit) FollowRefresh(meta string) bool {
+	for _, content := range []string{v.Document.Header.Get("Refresh"), meta} {
+		if target, ok := refreshTarget(v.URL, content); ok {
+			v.Navigate(http.MethodGet, target.String())
+		}
+	}
+	return v.Moved()
+}
+
+// TooLarge is the error for a DOM that exceeds the site's max_size.
+func (v *Visit) TooLarge() error {
+	return task.Errorf(task.KindTooLarge, "the rendered page is larger than %d bytes", v.Settings.MaxSize)
+}
+
+// OutOfMemory is the error for a page that exceeds the site's render.max_memory.
+func (v *Visit) OutOfMemory() error {
+	return task.Errorf(task.KindRender, "the page used more than %d MiB of memory", v.Settings.Render.MaxMemory>>20)
+}
+
+// LimitMemory ends the render if used passes render.max_memory before stop is called.
+func (v *Visit) LimitMemory(used func() int64) (stop func()) {
+	done := make(chan struct{})
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		ticker := time.NewTicker(100 * time.Millisecond)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-done:
+				return
+			case <-ticker.C:
+				if used() > int64(v.Settings.Render.MaxMemory) {
+					v.abort(v.OutOfMemory())
+					return
+				}
+			}
+		}
+	})
+	return func() {
+		close(done)
+		watcher.Wait()
+	}
+}

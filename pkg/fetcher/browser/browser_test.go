@@ -1,0 +1,96 @@
+package browser_test
+
+import (
+	"bytes"
+	"errors"
+	"image/png"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/fetchpoint/fetchpoint/internal/render/rendertest"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher/browser"
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+func newDownloader(t testing.TB) fetcher.Downloader {
+	d, err := browser.New(browser.Config{HTTP: rendertest.HTTP(t), Tabs: 1})
+	if err != nil {
+		t.Skip(err)
+	}
+	t.Cleanup(func() { d.Close() })
+	return d
+}
+
+func TestDownloader(t *testing.T) {
+	d := newDownloader(t)
+	if started := rendertest.Descendants(t, os.Getpid()); len(started) > 0 {
+		t.Errorf("%d processes run before the first page", len(started))
+	}
+	rendertest.Suite(t, fetcher.Browser, d)
+	t.Run("skip, frames and screenshot", func(t *testing.T) { testAssets(t, d) })
+	t.Run("isolation", func(t *testing.T) { testIsolation(t, d) })
+	t.Run("memory hog", func(t *testing.T) { rendertest.MemoryHog(t, d) })
+	t.Run("crash", func(t *testing.T) { rendertest.Crash(t, d) })
+
+	children := rendertest.Descendants(t, os.Getpid())
+	d.Close()
+	rendertest.WantGone(t, children)
+}
+
+func testAssets(t *testing.T, d fetcher.Downloader) {
+	site := rendertest.NewSite(t)
+	site.Serve("/frame", `<script>parent.done('frame')</script>`)
+	url := site.Serve("/page", rendertest.Page(`
+		<style>@font-face { font-family: f; src: url(/font) } body { font-family: f; background: #00f }</style>
+		Text<img src="/image"><video src="/video" autoplay></video><iframe src="/frame"></iframe>`))
+	client := rendertest.NewClient(t, d, rendertest.Done)
+	client.Settings.Render.Skip = []string{"images", "fonts", "media"}
+	client.Settings.Render.Screenshot = true
+
+	got := client.Get(url).Want(rendertest.Finished("frame"))
+	for _, path := range []string{"/image", "/font", "/video", "/favicon.ico"} {
+		if len(site.Requests(path)) > 0 {
+			t.Errorf("%s was requested", path)
+		}
+	}
+	picture, err := png.Decode(bytes.NewReader(got.Screenshot.Body))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if red, _, blue, _ := picture.At(1000, 500).RGBA(); red > 0x1000 || blue < 0xf000 {
+		t.Errorf("the screenshot has %v where the page is blue", picture.At(1000, 500))
+	}
+
+	rendertest.NewClient(t, d, rendertest.Done).Get(url)
+	site.Request(t, "/image")
+}
+
+func testIsolation(t *testing.T, d fetcher.Downloader) {
+	url := rendertest.NewSite(t).Serve("/page", rendertest.Script(`
+		done('[' + document.cookie + '] ' + localStorage.length);
+		document.cookie = 'seen=1';
+		localStorage.seen = 1`))
+	for range 2 {
+		rendertest.NewClient(t, d, rendertest.Done).Get(url).Want(rendertest.Finished("[] 0"))
+	}
+}
+
+func TestKilledWorkerLeavesNoChild(t *testing.T) { rendertest.KilledWorker(t, newDownloader) }
+
+func TestNoChromium(t *testing.T) {
+	_, err := browser.New(browser.Config{Path: filepath.Join(t.TempDir(), "chromium")})
+	if !errors.Is(err, browser.ErrNotFound) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestBrokenChromium(t *testing.T) {
+	d, err := browser.New(browser.Config{HTTP: rendertest.HTTP(t), Path: "false"})
+	if err != nil {
+		t.Skip(err)
+	}
+	defer d.Close()
+	rendertest.NewClient(t, d, "").WantFailure(rendertest.NewSite(t).Serve("/page", "<p>"), task.KindRender, "did not start")
+}

@@ -1,0 +1,49 @@
+/**
+ * Adds members, getters and setters included, to an object or a prototype.
+ * @template {object} T
+ * @param {T} target
+ * @param {object & ThisType<T>} members
+ */
+export function define(target, members) {
+  Object.defineProperties(target, Object.getOwnPropertyDescriptors(members));
+}
+
+let making = false;
+
+/**
+ * Defines globals that are made on first use, so that pages that need none of them pay nothing.
+ * @param {Record<string, () => unknown>} makers
+ */
+export function defineLazily(makers) {
+  for (const [name, make] of Object.entries(makers)) {
+    /** @param {unknown} value */
+    const set = (value) => {
+      Object.defineProperty(globalThis, name, { value, configurable: true, writable: true });
+      return value;
+    };
+    const get = () => {
+      if (making) return undefined; // a polyfill is looking for the native version, or one of its siblings
+      making = true;
+      try {
+        return set(make());
+      } finally {
+        making = false;
+      }
+    };
+    Object.defineProperty(globalThis, name, { configurable: true, set, get });
+  }
+}
+
+/**
+ * Replaces the setter of a property with one that is given the old setter, bound to the new value.
+ * @template {object} T
+ * @param {T} target
+ * @param {string} name
+ * @param {(self: T, assign: () => void) => void} around
+ */
+export function wrapSetter(target, name, around) {
+  const setter = Object.getOwnPropertyDescriptor(target, name)?.set;
+  Object.defineProperty(target, name, { set(value) { around(this, () => setter?.call(this, value)); } });
+}
+
+export function nothing() {}

@@ -1,0 +1,152 @@
+// domino's dispatch knows no listener options or window, and lets one listener's error stop the rest.
+import { define } from './define.js';
+import { host } from './host.js';
+
+let announcing = false;
+
+/**
+ * Tells the page of an error that it did not catch.
+ * @param {string} message
+ * @param {unknown} [error]
+ */
+export function announceError(message, error) {
+  if (announcing) return;
+  announcing = true;
+  window.dispatchEvent(Object.assign(new Event('error'), { message, error }));
+  announcing = false;
+}
+
+/** @param {unknown} error */
+export function reportError(error) {
+  const message = error instanceof Object && !(error instanceof Error) ? 'Uncaught object' : String(error);
+  host.report(message);
+  announceError(message, error);
+}
+
+/**
+ * Calls into the page, whose errors must not unwind the caller.
+ * @param {Function} callback
+ * @param {unknown} [self]
+ * @param {unknown[]} args
+ */
+export function guarded(callback, self, ...args) {
+  try {
+    return callback.apply(self, args);
+  } catch (error) {
+    reportError(error);
+  }
+}
+
+/**
+ * @param {EventTarget} target
+ * @param {string} type
+ * @param {object} [fields]
+ */
+export function fire(target, type, fields) {
+  return dispatch(target, new Event(type, fields));
+}
+
+/**
+ * Gives objects properties such as onload.
+ * @param {EventTarget} prototype
+ * @param {string} types separated by spaces
+ */
+export function defineHandlers(prototype, types) {
+  for (const type of types.split(' ')) {
+    Object.defineProperty(prototype, `on${type}`, {
+      configurable: true,
+      get() { return this._handlers?.[type] ?? null; },
+      set(handler) { (this._handlers ??= Object.create(null))[type] = handler; },
+    });
+  }
+}
+
+/** @param {boolean | EventListenerOptions | undefined} options */
+const captures = (options) => Boolean(typeof options === 'object' ? options?.capture : options);
+
+/**
+ * @param {EventTarget} target
+ * @param {Event} event
+ * @param {boolean} capture
+ */
+function invoke(target, event, capture) {
+  const handler = !capture && target._handlers?.[event.type];
+  const listeners = target._listeners?.[event.type];
+  if (event._propagationStopped || (!handler && !listeners)) return;
+  Object.assign(event, { currentTarget: target, eventPhase: target === event.target ? 2 : capture ? 1 : 3 });
+  if (typeof handler === 'function') {
+    const isOnerror = target === window && event.type === 'error';
+    if (guarded(handler, target, isOnerror ? Reflect.get(event, 'message') : event) === false) event.preventDefault();
+  }
+  for (const listener of listeners ?? []) {
+    const { callback, once } = listener;
+    if (event._immediatePropagationStopped) return;
+    if (listener.capture !== capture || !target._listeners?.[event.type].includes(listener)) continue;
+    if (once) target.removeEventListener(event.type, callback, capture);
+    guarded(typeof callback === 'function' ? callback : () => callback.handleEvent(event), target, event);
+  }
+}
+
+/**
+ * @param {EventTarget} target
+ * @param {Event} event
+ */
+function dispatch(target, event) {
+  const path = [target];
+  for (let node = target instanceof Node ? target.parentNode : null; node; node = node.parentNode) path.push(node);
+  if (path.at(-1) === document && event.type !== 'load') path.push(window);
+  Object.assign(event, { target, srcElement: target, _path: path });
+  for (let i = path.length - 1; i >= 0; i--) invoke(path[i], event, true);
+  for (const node of event.bubbles ? path : [target]) invoke(node, event, false);
+  Object.assign(event, { currentTarget: null, eventPhase: 0, _propagationStopped: false, _immediatePropagationStopped: false });
+  return !event.defaultPrevented;
+}
+
+// A bare addEventListener(...) has no this, and means the window's.
+define(EventTarget.prototype, {
+  constructor: EventTarget,
+
+  /** @type {EventTarget['addEventListener']} */
+  addEventListener(type, callback, options) {
+    const target = this ?? window;
+    const { once = false, signal } = (typeof options === 'object' && options) || {};
+    const capture = captures(options);
+    /** @type {Record<string, Listener[]>} */
+    const all = (target._listeners ??= Object.create(null));
+    const listeners = all[type] ?? [];
+    if (!callback || signal?.aborted || listeners.some((l) => l.callback === callback && l.capture === capture)) return;
+    all[type] = [...listeners, { callback, capture, once }];
+    signal?.addEventListener('abort', () => target.removeEventListener(type, callback, capture));
+  },
+
+  /** @type {EventTarget['removeEventListener']} */
+  removeEventListener(type, callback, options) {
+    const all = (this ?? window)._listeners;
+    if (all?.[type]) all[type] = all[type].filter((l) => l.callback !== callback || l.capture !== captures(options));
+  },
+
+  /** @param {Event} event */
+  dispatchEvent(event) { return dispatch(this ?? window, event); },
+});
+
+define(Event.prototype, {
+  composedPath() { return this._path ?? []; },
+});
+
+define(Element.prototype, {
+  /** @param {string} source of an attribute such as onclick, which most pages never run */
+  _compileHandler(source) {
+    return (/** @type {Event} */ event) => new Function('event', `with (document) with (this) {${source}\n}`).call(this, event);
+  },
+});
+
+defineHandlers(window, 'load error message hashchange popstate pageshow beforeunload unload resize scroll');
+define(HTMLBodyElement.prototype, {
+  get onload() { return window.onload; },
+  set onload(handler) { if (this.ownerDocument === document) window.onload = handler; },
+});
+
+for (const kind of 'Error Message Progress PopState HashChange Focus Input Pointer Submit Storage'.split(' ')) {
+  Reflect.set(globalThis, `${kind}Event`, class extends Event {});
+}
+Object.assign(globalThis, { reportError });

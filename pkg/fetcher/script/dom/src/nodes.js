@@ -1,0 +1,131 @@
+// Members of the DOM that domino lacks or leaves unfinished.
+import { define } from './define.js';
+import { parseInert } from './domino.js';
+import { withNames } from './forms.js';
+import { host } from './host.js';
+
+/**
+ * @param {Node} parent
+ * @param {(Node | string)[]} items
+ */
+function fragmentOf(parent, items) {
+  const fragment = parent.doc.createDocumentFragment();
+  for (const item of items) fragment.appendChild(item instanceof Node ? item : parent.doc.createTextNode(item));
+  return fragment;
+}
+
+for (const { prototype } of [Element, Document, DocumentFragment]) {
+  const { querySelectorAll } = /** @type {ParentNode} */ (prototype);
+  define(/** @type {ParentNode} */ (prototype), {
+    /** @type {ParentNode['append']} */
+    append(...items) { this.appendChild(fragmentOf(this, items)); },
+    /** @type {ParentNode['prepend']} */
+    prepend(...items) { this.insertBefore(fragmentOf(this, items), this.firstChild); },
+    /** @type {ParentNode['replaceChildren']} */
+    replaceChildren(...items) {
+      const fragment = fragmentOf(this, items);
+      this.removeChildren();
+      this.appendChild(fragment);
+    },
+
+    // For a simple selector, domino's returns a live list, or an id from anywhere in the document.
+    /** @param {string} selector */
+    querySelectorAll(selector) {
+      const found = Array.from(querySelectorAll.call(this, String(selector)));
+      const inside = selector[0] === '#' ? found.filter((element) => element !== this && this.contains(element)) : found;
+      return Object.setPrototypeOf(inside, NodeList.prototype);
+    },
+    /** @param {string} selector */
+    querySelector(selector) { return this.querySelectorAll(selector)[0] ?? null; },
+  });
+}
+Object.defineProperty(NodeList, Symbol.species, { value: Array });
+
+for (const { prototype } of [Document, DocumentFragment]) {
+  for (const name of ['children', 'childElementCount', 'firstElementChild', 'lastElementChild']) {
+    Object.defineProperty(prototype, name, Object.getOwnPropertyDescriptor(Element.prototype, name) ?? {});
+  }
+}
+
+define(DocumentFragment.prototype, {
+  /** @param {string} id */
+  getElementById(id) { return [...this.querySelectorAll('[id]')].find((element) => element.id === id) ?? null; },
+});
+
+function HTMLCollection() {}
+HTMLCollection.prototype[Symbol.iterator] = DOMTokenList.prototype[Symbol.iterator] = Array.prototype.values;
+define(DOMTokenList.prototype, { forEach: Array.prototype.forEach });
+const sample = document.createElement('p');
+for (const collection of [sample.children, sample.getElementsByTagName('p')]) {
+  Object.setPrototypeOf(Object.getPrototypeOf(collection), HTMLCollection.prototype);
+}
+
+define(Node.prototype, {
+  getRootNode() { return this.parentNode?.getRootNode() ?? this; },
+});
+
+/** @param {string | symbol} key */
+const dataName = (key) => `data-${String(key).replace(/[A-Z]/g, '-$&').toLowerCase()}`;
+
+/** @type {ProxyHandler<{ element: Element }>} */
+const dataset = {
+  get: ({ element }, key) => element.getAttribute(dataName(key)) ?? Reflect.get(Object.prototype, key),
+  has: ({ element }, key) => element.hasAttribute(dataName(key)),
+  set: ({ element }, key, value) => (element.setAttribute(dataName(key), value), true),
+  deleteProperty: ({ element }, key) => (element.removeAttribute(dataName(key)), true),
+  ownKeys: ({ element }) => element.getAttributeNames().filter((name) => name.startsWith('data-'))
+    .map((name) => name.slice('data-'.length).replace(/-([a-z])/g, (_, letter) => letter.toUpperCase())),
+  getOwnPropertyDescriptor({ element }, key) {
+    const value = element.getAttribute(dataName(key));
+    return value === null ? undefined : { value, configurable: true, enumerable: true, writable: true };
+  },
+};
+
+define(Element.prototype, {
+  get dataset() { return new Proxy({ element: this }, dataset); },
+});
+Object.defineProperty(Element.prototype, 'innerHTML', Object.getOwnPropertyDescriptor(HTMLElement.prototype, 'innerHTML') ?? {});
+
+define(Document.prototype, {
+  get cookie() { return this === document ? host.cookies() : ''; },
+  set cookie(line) { if (this === document) host.setCookie(String(line)); },
+  get domain() { return location.hostname; },
+  set domain(_) {},
+  get activeElement() { return this.body; },
+  get forms() { return withNames(this.querySelectorAll('form')); },
+  get images() { return withNames(this.querySelectorAll('img')); },
+  get links() { return this.querySelectorAll('a[href], area[href]'); },
+  get scripts() { return this.getElementsByTagName('script'); },
+  get lastModified() { return new Date().toString(); },
+  referrer: '',
+  hidden: false,
+  visibilityState: 'visible',
+  styleSheets: [],
+  hasFocus: () => true,
+
+  /** A range here serves only to parse HTML whose scripts will run. */
+  createRange() {
+    return {
+      selectNode() {},
+      selectNodeContents() {},
+      setStart() {},
+      setEnd() {},
+      /** @param {string} html */
+      createContextualFragment(html) {
+        const { content } = Object.assign(document.createElement('template'), { innerHTML: html });
+        for (const script of content.querySelectorAll('script')) {
+          Object.assign(script, { _already_started: false, _parser_inserted: false });
+        }
+        return content;
+      },
+    };
+  },
+});
+
+define(globalThis, {
+  HTMLCollection,
+  DOMParser: class DOMParser { parseFromString = parseInert; },
+  XMLSerializer: class XMLSerializer { serializeToString = (/** @type {Element} */ node) => node.outerHTML; },
+  Image: function Image() { return document.createElement('img'); },
+  Option: function Option(text = '', value = text) { return Object.assign(document.createElement('option'), { text, value }); },
+});

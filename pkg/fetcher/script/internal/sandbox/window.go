@@ -1,0 +1,94 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"strings"
+
+	"modernc.org/quickjs"
+
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+// maxScriptErrors keeps a page that fails in a loop from flooding its parent.
+const maxScriptErrors = 100
+
+// window is one page in an engine of its own.
+type window struct {
+	page     *Page
+	parent   *parent
+	compiler *compiler
+	vm       *quickjs.VM
+	modules  modules
+
+	lastRequest int
+	resources   map[int]*Resource
+	// unseen are the ids of the resources that the page has yet to be told of.
+	unseen       []int
+	scriptErrors int
+	outcome      Outcome
+}
+
+// outOfMemory is the panic that stops a page for good, where an exception could be caught.
+type outOfMemory struct{}
+
+func renderPage(page *Page, parent *parent, compiler *compiler) {
+	w := &window{
+		page: page, parent: parent, compiler: compiler, resources: map[int]*Resource{},
+		modules: modules{inline: map[string]string{}, moved: map[string]string{}, imports: map[string]string{}},
+	}
+	defer func() {
+		switch cause := recover(); cause {
+		case nil:
+		case outOfMemory{}:
+			w.outcome = Outcome{OutOfMemory: true}
+		default:
+			panic(cause)
+		}
+		parent.tell(Report{Outcome: &w.outcome})
+		if w.vm != nil {
+			w.vm.Close()
+		}
+	}()
+	if err := w.run(); err != nil {
+		stopIfOutOfMemory(err.Error())
+		w.outcome = Outcome{Failure: "the script engine failed: " + err.Error()}
+	}
+}
+
+func (w *window) run() (err error) {
+	if w.vm, err = quickjs.NewVM(); err != nil {
+		return err
+	}
+	// The parent enforces the limit itself. This is for a page that outruns it.
+	w.vm.SetMemoryLimit(uintptr(min(2*uint64(w.page.MaxMemory), uint64(^uintptr(0)))))
+	// By default the collector first runs at 256 KiB, and so several times while the DOM loads.
+	w.vm.SetGCThreshold(8 << 20)
+	w.vm.SetModuleLoader(w.loadModule, w.resolveModule)
+	if err := w.registerHost(); err != nil {
+		return err
+	}
+	if err := discard(w.vm.EvalBytecodeValue(w.compiler.dom)); err != nil {
+		return err
+	}
+	settings, err := json.Marshal(w.page)
+	if err != nil {
+		return err
+	}
+	return discard(w.vm.CallValue("renderPage", string(settings), decode(w.page.Body, w.page.Charset)))
+}
+
+func stopIfOutOfMemory(message string) {
+	if strings.HasPrefix(message, "InternalError: out of memory") {
+		panic(outOfMemory{})
+	}
+}
+
+// decode reads body in the first of the charsets that exists, or else as UTF-8.
+func decode(body []byte, charsets ...string) string {
+	for _, charset := range append(charsets, "utf-8") {
+		if text, err := (&task.Page{Charset: charset, Body: body, Size: int64(len(body))}).Text(); err == nil && charset != "" {
+			return text
+		}
+	}
+	return ""
+}
