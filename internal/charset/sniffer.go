@@ -8,6 +8,7 @@ package charset
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/htmlindex"
@@ -51,14 +52,17 @@ func (s *Sniffer) Add(piece []byte) {
 	s.invalid = s.invalid || !s.continuesUTF8(piece)
 	if s.invalid {
 		s.sample.add(piece)
-	} else if s.Fallback != "" && !s.nonASCII {
-		s.nonASCII = firstNonASCII(piece) >= 0
+	} else if !s.nonASCII {
+		s.nonASCII = firstNonASCII(piece[:max(len(piece)-len(s.partial), 0)]) >= 0
 	}
 }
 
 // Charset returns the WHATWG name, in lower case, of the encoding of all that was added.
 func (s *Sniffer) Charset() string {
 	fallback := Name(s.Fallback)
+	if len(s.partial) > 0 && !s.nonASCII && !s.invalid { // the only odd bytes are the last
+		return cmp.Or(fallback, windows1252)
+	}
 	switch {
 	case s.declared != "":
 		return s.declared
@@ -78,7 +82,7 @@ func (s *Sniffer) continuesUTF8(piece []byte) bool {
 			if !utf8.Valid(s.partial) {
 				return false
 			}
-			s.partial = s.partial[:0]
+			s.partial, s.nonASCII = s.partial[:0], true
 		}
 	}
 	for at := len(piece) - 1; at >= max(len(piece)-utf8.UTFMax+1, 0); at-- {
@@ -128,9 +132,14 @@ func byteOrderMark(page []byte) string {
 }
 
 func firstNonASCII(text []byte) int {
-	for i, b := range text {
-		if b >= utf8.RuneSelf {
-			return i
+	const highBits = 0x8080808080808080
+	at := 0
+	for at+8 <= len(text) && binary.LittleEndian.Uint64(text[at:])&highBits == 0 {
+		at += 8
+	}
+	for ; at < len(text); at++ {
+		if text[at] >= utf8.RuneSelf {
+			return at
 		}
 	}
 	return -1

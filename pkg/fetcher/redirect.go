@@ -3,6 +3,7 @@ package fetcher
 import (
 	"context"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/fetchpoint/fetchpoint/pkg/task"
@@ -19,19 +20,17 @@ func NextRequest(t *task.Task) (*Request, error) {
 	if len(t.State.Redirects) == 0 {
 		return r, nil
 	}
-	left := false
+	left, visited := false, []task.URL{first}
 	for _, hop := range t.State.Redirects {
-		from := r.URL
 		if r.URL, err = task.ParseURL(hop.Location); err != nil {
 			return nil, task.AsError(err, task.KindInvalid)
 		}
 		left = left || !r.URL.SameOrigin(first)
-		if r.URL.Site() != from.Site() {
-			r.Anonymous = false // another site, with credentials of its own
-		} else if !r.URL.SameOrigin(from) && !upgrade(from, r.URL) {
-			r.Anonymous = true
-		}
+		visited = append(visited, r.URL)
 	}
+	// A site's credentials belong to the origin at which the chain first met that site.
+	met := visited[slices.IndexFunc(visited, func(u task.URL) bool { return u.Site() == r.URL.Site() })]
+	r.Anonymous = !r.URL.SameOrigin(met) && !upgrade(met, r.URL)
 	r.Task.URL = r.URL.String()
 	if left {
 		r.Task.Cookies = nil
@@ -72,6 +71,13 @@ func (s *Settings) Follow(t *task.Task, result *task.FetchResult) *task.Error {
 		URL: result.FinalURL, Method: method, Status: result.Status,
 		Location: result.MovedTo, Headers: result.Headers, FetchedAt: result.FetchedAt,
 	})
+	if chainBytes(t.State.Redirects) > maxChainBytes/2 {
+		t.State.Redirects[len(t.State.Redirects)-1].Headers = nil
+	}
+	if chainBytes(t.State.Redirects) > maxChainBytes {
+		t.State.Redirects = t.State.Redirects[:len(t.State.Redirects)-1]
+		return task.Errorf(task.KindTooManyRedirects, "the URLs of the redirects take more than %d bytes", maxChainBytes)
+	}
 	switch result.Status {
 	case http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
 	case http.StatusMovedPermanently, http.StatusFound:
@@ -80,6 +86,21 @@ func (s *Settings) Follow(t *task.Task, result *task.FetchResult) *task.Error {
 		t.State.AsGet = method != http.MethodHead
 	}
 	return nil
+}
+
+// maxChainBytes keeps a task and its redirects within one message. Past half of it, hops lose their headers.
+const maxChainBytes = 192 << 10
+
+func chainBytes(hops []task.Redirect) (size int) {
+	for _, hop := range hops {
+		size += len(hop.URL) + len(hop.Location)
+		for name, values := range hop.Headers {
+			for _, value := range values {
+				size += len(name) + len(value) + len(": \r\n")
+			}
+		}
+	}
+	return size
 }
 
 // Judge sets the outcome of a whole response from its status, unless it already has one.

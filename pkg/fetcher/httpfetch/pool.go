@@ -7,7 +7,10 @@ import (
 	"time"
 )
 
-const maxIdleTime = 45 * time.Second
+const (
+	maxIdleTime = 45 * time.Second
+	justNow     = 2 * time.Second
+)
 
 // pool keeps connections for reuse, and closes the longest idle when there are too many.
 type pool struct {
@@ -21,15 +24,13 @@ type pool struct {
 	closed  bool
 }
 
-// take returns a working connection for a route, or nil. An HTTP/1 server may close
-// at any moment without saying what it has read, so a request that is not repeatable gets none of those.
+// take returns a working connection for a route, or nil. A server may close an idle one as a
+// request is on its way, and then a request that is not repeatable would be lost. So such a
+// request gets no connection of HTTP/1, and one of HTTP/2 only if that was in use just now.
 func (p *pool) take(key route, repeatable bool) *conn {
 	for {
-		c := p.claim(key)
-		switch {
-		case c == nil || c.http2 != nil:
-			return c
-		case repeatable && time.Since(c.idleSince) < c.idleLimit && c.quiet():
+		c, usable := p.claim(key, repeatable)
+		if c == nil || usable && (c.http2 != nil || c.quiet()) {
 			return c
 		}
 		if c.close(); !repeatable {
@@ -38,20 +39,30 @@ func (p *pool) take(key route, repeatable bool) *conn {
 	}
 }
 
-func (p *pool) claim(key route) *conn {
+// claim returns a connection to use, or an idle one to close.
+func (p *pool) claim(key route, repeatable bool) (c *conn, usable bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, c := range slices.Backward(p.open[key]) {
-		if c.http2 == nil {
-			p.unlist(c)
-		} else if c.http2.Reserve() != nil {
-			continue
+		if c.users > 0 {
+			if usable = c.http2.Reserve() == nil; !usable {
+				continue
+			}
+		} else {
+			idleFor := time.Since(c.idleSince)
+			if c.http2 == nil {
+				usable = repeatable && idleFor < c.idleLimit
+			} else {
+				usable = (repeatable || idleFor < justNow) && c.http2.Reserve() == nil
+			}
+			if p.idle.Remove(c.idlePlace); c.http2 == nil || !usable {
+				p.unlist(c)
+			}
 		}
-		p.wake(c)
 		c.users++
-		return c
+		return c, usable
 	}
-	return nil
+	return nil, false
 }
 
 // add takes a new connection that has one user. One of HTTP/2 is shared from the start.
@@ -125,16 +136,9 @@ func (p *pool) close() {
 
 func (p *pool) evict() *conn {
 	c := p.idle.Front().Value.(*conn)
-	p.wake(c)
+	p.idle.Remove(c.idlePlace)
 	p.unlist(c)
 	return c
-}
-
-func (p *pool) wake(c *conn) {
-	if c.idlePlace != nil {
-		p.idle.Remove(c.idlePlace)
-		c.idlePlace = nil
-	}
 }
 
 func (p *pool) list(c *conn) {

@@ -112,9 +112,8 @@ func (x *exchange) compose(ctx context.Context) error {
 // earnsCredentials reports whether the site's credentials may go with this request.
 // A task must not be able to steer them to another host, or past a proxy of its own that could read them.
 func (x *exchange) earnsCredentials() bool {
-	jobs := x.settings.CredentialsFor
 	legible := x.URL.Scheme != "https" || x.settings.TLS.SkipVerify
-	return !x.Anonymous && x.URL.Site() == x.site.Name && (len(jobs) == 0 || slices.Contains(jobs, x.Task.Job)) &&
+	return !x.Anonymous && x.URL.Site() == x.site.Name && x.settings.Trusts(x.Task.Job) &&
 		(x.Task.Proxy == "" || !legible) && x.Task.Headers.Values("Host") == nil
 }
 

@@ -3,6 +3,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"net/url"
@@ -49,7 +50,7 @@ const (
 
 // Parse reads a proxy's URL. Its error does not quote it.
 func Parse(raw string) (*url.URL, error) {
-	if err := task.CheckProxy(raw); err != nil {
+	if err := task.CheckProxy(cmp.Or(raw, "none")); err != nil {
 		return nil, err
 	}
 	return url.Parse(raw)

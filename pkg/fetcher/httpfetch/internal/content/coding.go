@@ -121,7 +121,7 @@ func (g *gunzipper) startMember() error {
 func (g *gunzipper) Read(p []byte) (int, error) {
 	for !g.ended {
 		n, err := g.member.Read(p)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			err = g.nextMember()
 		}
 		if n > 0 || err != nil || len(p) == 0 {

@@ -94,7 +94,7 @@ func decodeInto(ctx context.Context, stored *spool, wire *capped, codings []codi
 		stored.expected = -1
 	}
 	if o.KeepFirst > 0 {
-		body = io.LimitReader(body, o.KeepFirst)
+		body, stored.expected = io.LimitReader(body, o.KeepFirst), min(stored.expected, o.KeepFirst)
 	} else if len(codings) == 0 && wire.max > o.MaxSize {
 		wire.max, wire.setting = o.MaxSize, "max_size"
 	}

@@ -42,12 +42,12 @@ func inspect(ctx context.Context, stored *spool, packed bool, contentType []stri
 	if packed {
 		var err error
 		inflater, err = openGzip(source)
-		defer inflater.Close()
 		if errors.Is(err, gzip.ErrHeader) || errors.Is(err, io.ErrUnexpectedEOF) {
 			return nil, "", errNotPlainGzip
 		} else if err != nil {
 			return nil, "", undecodable(err)
 		}
+		defer inflater.Close()
 		page.Encoding = task.Gzip
 		*body = capped{ctx: ctx, from: inflater, max: o.MaxSize, setting: "max_size", decoding: true}
 	}

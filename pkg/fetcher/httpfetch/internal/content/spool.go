@@ -3,6 +3,7 @@ package content
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -40,13 +41,15 @@ func (s *spool) fill(from io.Reader) error {
 		}
 		n, err := from.Read(s.memory[len(s.memory):cap(s.memory)])
 		s.memory, s.size = s.memory[:len(s.memory)+n], s.size+int64(n)
-		if err == io.EOF && (s.file != nil || s.size > MaxInMemory) {
+		switch {
+		case err == nil:
+		case !errors.Is(err, io.EOF):
+			return err
+		case s.size <= MaxInMemory && s.file == nil:
+			return nil
+		default:
 			err = s.flush()
 			s.memory = nil
-			return err
-		} else if err == io.EOF {
-			return nil
-		} else if err != nil {
 			return err
 		}
 	}
