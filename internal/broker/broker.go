@@ -140,8 +140,8 @@ func explainDial(urls string, err error) error {
 	return fmt.Errorf("cannot reach NATS at %s (%w): check the address, or start one with `nats-server --jetstream`", where, err)
 }
 
-// untilReconnect returns a context that also ends when the connection has been replaced.
-func (b *Broker) untilReconnect(ctx context.Context) (context.Context, context.CancelFunc) {
+// UntilReconnect returns a context that also ends when the connection has been replaced.
+func (b *Broker) UntilReconnect(ctx context.Context) (context.Context, context.CancelFunc) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	ctx, cancel := context.WithCancel(ctx)

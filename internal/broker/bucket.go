@@ -126,7 +126,7 @@ func (w *watcher) apply(changes Changes, key string, value []byte) {
 }
 
 func (w *watcher) follow(ctx context.Context) {
-	ctx, cancel := w.b.untilReconnect(ctx)
+	ctx, cancel := w.b.UntilReconnect(ctx)
 	defer cancel()
 	tail := w.b.tail(ctx, w.stream, []string{w.subject}, w.seq, false)
 	defer tail.Stop()

@@ -80,6 +80,25 @@ func (b *Broker) Announce(info WorkerInfo) {
 // Wake tells idle workers that there is new work. It may be lost.
 func (b *Broker) Wake() { _ = b.conn.Publish(b.subject("fleet", "wake"), nil) }
 
+// Progressed tells those who wait for a job's end that some tasks are finished. It may be lost.
+func (b *Broker) Progressed() { _ = b.conn.Publish(b.subject("fleet", "progress"), nil) }
+
+// AwaitProgress starts to listen. The function that it returns must be called, and waits until a worker has Progressed.
+func (b *Broker) AwaitProgress(ctx context.Context) func(limit time.Duration) {
+	heard, err := b.conn.SubscribeSync(b.subject("fleet", "progress"))
+	if err == nil {
+		_ = heard.AutoUnsubscribe(1) // only saves traffic
+	}
+	return func(limit time.Duration) {
+		ctx, cancel := context.WithTimeout(ctx, limit)
+		defer cancel()
+		if _, err := heard.NextMsgWithContext(ctx); err != nil {
+			_ = heard.Unsubscribe()
+			<-ctx.Done()
+		}
+	}
+}
+
 // FleetHandlers answer the messages that workers send each other, and requests for a Report.
 type FleetHandlers struct {
 	Announced func(WorkerInfo)

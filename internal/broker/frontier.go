@@ -157,7 +157,7 @@ func (f *Frontier) commit(ctx context.Context, found []Found) (taken int, err er
 			continue
 		}
 		if admitted[one.Hash], hashes = true, append(hashes, one.Hash); one.Task != nil {
-			if _, err := packer.Add(one.Site, one.Task); err != nil {
+			if err := packer.Add(one.Site, one.Task, f.b.MaxMessage()); err != nil {
 				return 0, err
 			}
 		}

@@ -36,6 +36,8 @@ type Job struct {
 	State   JobState  `json:"state"`
 	// Open jobs are published to directly, and are not done until they are closed.
 	Open bool `json:"open,omitempty"`
+	// Grows is set for a job with tasks that lead to others.
+	Grows bool `json:"grows,omitempty"`
 	// Added counts the tasks of seeder runs that have ended.
 	Added     int64     `json:"added,omitempty"`
 	Retention Retention `json:"retention,omitzero"`

@@ -99,9 +99,18 @@ func (b *Broker) TailParcels(ctx context.Context, after uint64) *Tail {
 	return b.tail(ctx, b.tasksStream(), []string{b.subject("tasks", ">")}, after, false)
 }
 
-// OldestParcel returns the first parcel from a sequence on, or nil.
-func (b *Broker) OldestParcel(ctx context.Context, from uint64) (*Message, error) {
-	return b.get(ctx, b.tasksStream(), query{Seq: from, Next: b.subject("tasks", ">")})
+// OldestParcel returns a job's first parcel, or nil.
+func (b *Broker) OldestParcel(ctx context.Context, job string) (oldest *Message, err error) {
+	for _, subject := range b.taskSubjects(job) {
+		m, err := b.get(ctx, b.tasksStream(), query{Seq: 1, Next: subject})
+		if err != nil {
+			return nil, err
+		}
+		if m != nil && (oldest == nil || m.Seq < oldest.Seq) {
+			oldest = m
+		}
+	}
+	return oldest, nil
 }
 
 // Requeue moves a parcel to the end of the stream.

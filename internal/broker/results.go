@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -166,8 +167,31 @@ func (b *Broker) resultSubjects(job string, filter ResultFilter) (subjects []str
 }
 
 // TailResults reads a job's results after a sequence, and waits for more.
-func (b *Broker) TailResults(ctx context.Context, job string, filter ResultFilter, after uint64, headersOnly bool) *Tail {
-	return b.tail(ctx, b.streamOf(resultsStream, job), b.resultSubjects(job, filter), after, headersOnly)
+func (b *Broker) TailResults(ctx context.Context, job string, filter ResultFilter, after uint64) *Tail {
+	return b.tail(ctx, b.streamOf(resultsStream, job), b.resultSubjects(job, filter), after, false)
+}
+
+// SkimResults visits the headers of a job's stored results that come after one sequence, up to another.
+func (b *Broker) SkimResults(ctx context.Context, job string, filter ResultFilter, after, upTo uint64, visit func(Delivery)) error {
+	tail := b.tail(ctx, b.streamOf(resultsStream, job), b.resultSubjects(job, filter), after, true)
+	defer tail.Stop()
+	for {
+		last, err := b.LastResult(ctx, job, filter)
+		if err != nil || after >= min(last, upTo) {
+			return err
+		}
+		for d, ok := tail.within(time.Second); ok; d, ok = tail.within(time.Second) {
+			if after = d.Seq; after <= upTo {
+				visit(d)
+			}
+			if after >= min(last, upTo) {
+				return nil
+			}
+		}
+		if err := tail.failure(); err != nil {
+			return err
+		}
+	}
 }
 
 // LastResult returns the sequence of the last stored result that matches, or zero.

@@ -83,13 +83,11 @@ func (b *Broker) expireBelongings(ctx context.Context, job string, firstKept uin
 	}
 	err = errors.Join(b.purgeBefore(ctx, b.streamOf(failedStream, job), "", cutoff), b.expireBodies(ctx, job, cutoff))
 	// A mark must outlive the parcel of its task.
-	for _, subject := range b.taskSubjects(job) {
-		parcel, failure := b.get(ctx, b.tasksStream(), query{Seq: 1, Next: subject})
-		if failure != nil {
-			return failure
-		} else if parcel != nil && parcel.Time.Before(cutoff) {
-			cutoff = parcel.Time
-		}
+	parcel, failure := b.OldestParcel(ctx, job)
+	if failure != nil {
+		return failure
+	} else if parcel != nil && parcel.Time.Before(cutoff) {
+		cutoff = parcel.Time
 	}
 	return errors.Join(err, b.purgeBefore(ctx, b.streamOf(stateStream, job), b.stateSubject(job, SentKey("*")), cutoff.Add(-time.Minute)))
 }

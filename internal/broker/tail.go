@@ -13,6 +13,7 @@ type Tail struct {
 	// Messages is closed when the tail ends. Err then says why.
 	Messages <-chan Delivery
 	err      error
+	ended    chan struct{}
 	cancel   context.CancelFunc
 }
 
@@ -26,6 +27,16 @@ type Delivery struct {
 
 // Err returns what ended the tail, once Messages is closed.
 func (t *Tail) Err() error { return t.err }
+
+// failure returns what has ended the tail, or nil while it runs.
+func (t *Tail) failure() error {
+	select {
+	case <-t.ended:
+		return t.err
+	default:
+		return nil
+	}
+}
 
 // within returns the next message, unless it takes too long.
 func (t *Tail) within(wait time.Duration) (d Delivery, ok bool) {
@@ -46,9 +57,10 @@ func (t *Tail) Stop() {
 func (b *Broker) tail(ctx context.Context, stream string, subjects []string, after uint64, headersOnly bool) *Tail {
 	ctx, cancel := context.WithCancel(ctx)
 	messages := make(chan Delivery, 32)
-	t := &Tail{Messages: messages, cancel: cancel}
+	t := &Tail{Messages: messages, cancel: cancel, ended: make(chan struct{})}
 	go func() {
 		defer close(messages)
+		defer close(t.ended)
 		for t.err == nil {
 			t.err = b.pull(ctx, stream, jetstream.ConsumerConfig{
 				FilterSubjects: subjects, HeadersOnly: headersOnly,
@@ -72,7 +84,7 @@ func (b *Broker) pull(ctx context.Context, stream string, config jetstream.Consu
 	if len(config.FilterSubjects) == 1 {
 		config.FilterSubject, config.FilterSubjects = config.FilterSubjects[0], nil
 	}
-	connected, cancel := b.untilReconnect(ctx)
+	connected, cancel := b.UntilReconnect(ctx)
 	defer cancel()
 	var consumer jetstream.Consumer
 	err := b.persist(ctx, "read "+stream, func(ctx context.Context) (err error) {

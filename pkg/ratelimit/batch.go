@@ -88,7 +88,9 @@ func (s *Scheduler) prepare() *batch {
 		b.Survey = now.Sub(s.surveyed) >= s.config.Lease/10
 	}
 	if !s.leaving {
-		b.LeaderLease = b.Lease * 3 / 10
+		if s.config.Electable() {
+			b.LeaderLease = b.Lease * 3 / 10
+		}
 		s.addPicks(b)
 	}
 	b.errands, s.errands = s.errands, errands{}

@@ -152,7 +152,7 @@ func (e *edit) nextToken(spare int) (due, rested Instant, ok bool) {
 		due = max(due, hold.Add(delay))
 	}
 	if e.policy.Paused {
-		due = max(due, e.now.Add(time.Hour))
+		due = max(due, e.now.Add(time.Minute))
 	}
 	if len(e.Rests) >= unheld {
 		rested = e.Rests[len(e.Rests)-unheld]

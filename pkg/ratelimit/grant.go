@@ -10,6 +10,8 @@ const (
 	// leaseTasks is the most tasks in a lease, and voidTasks in one that needs no token.
 	leaseTasks = 64
 	voidTasks  = 512
+	// voidLimit bounds the void leases of a worker, so that ending a job leaves room for the others.
+	voidLimit = 32
 	// Tasks that were held by two workers that died run at most suspectLimit at a time on a
 	// worker, and after three, one at a time. So only the guilty one goes on collecting crashes.
 	suspectLimit = 32
@@ -18,11 +20,15 @@ const (
 // tally counts the leases that this scheduler holds or is about to.
 type tally struct {
 	byDownloader map[string]int
+	void         int
 	suspects     int
 	accused      int
 }
 
 func (t *tally) add(l *Lease, n int) {
+	if l.Void {
+		t.void += n
+	}
 	if l.Void || len(l.Spans) == 0 {
 		return
 	}
@@ -41,7 +47,7 @@ func (t *tally) admits(crashes int) bool {
 
 // room returns how many more leases this scheduler may hold for a downloader.
 func (s *Scheduler) room(downloader string) int {
-	return s.config.Downloaders[downloader] - s.held.byDownloader[downloader]
+	return s.config.Capacity(downloader) - s.held.byDownloader[downloader]
 }
 
 // grant leases up to limit of the site's tokens, each with tasks.
@@ -92,7 +98,7 @@ func (e *edit) chooseQueue(haveToken bool) (best int, void bool) {
 			continue
 		}
 		switch state := e.s.config.Job(q.Job); {
-		case state == Void:
+		case state == Void && e.s.held.void < voidLimit:
 			return i, true
 		case state != Running || !haveToken || e.s.room(cmp.Or(q.Downloader, e.policy.Downloader)) <= 0:
 		case best < 0 || q.Priority > e.Queues[best].Priority:

@@ -97,7 +97,8 @@ func (r *rig) start(downloaders ...string) (*Scheduler, *link) {
 	}
 	var s *Scheduler
 	s, err := Join(r.t.Context(), Config{
-		Store: wire, Lease: r.lease, Downloaders: serves, Log: slog.New(slog.DiscardHandler),
+		Store: wire, Lease: r.lease, Capacity: func(name string) int { return serves[name] },
+		Log: slog.New(slog.DiscardHandler),
 		Policy: func(key, _ string) Policy {
 			r.mu.Lock()
 			defer r.mu.Unlock()
@@ -121,7 +122,8 @@ func (r *rig) start(downloaders ...string) (*Scheduler, *link) {
 			})
 			s.Swept(parcels...)
 		},
-		Elected: func(term *Term) { r.terms <- term },
+		Electable: func() bool { return true },
+		Elected:   func(term *Term) { r.terms <- term },
 	})
 	if err != nil {
 		r.t.Fatal(err)

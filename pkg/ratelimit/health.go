@@ -6,7 +6,7 @@ import "time"
 type Policy struct {
 	Delay       time.Duration
 	Concurrency int
-	// NotBefore holds the whole site back. Paused does so until Scheduler.Review.
+	// NotBefore holds the whole site back. Paused does so for as long as it is set.
 	NotBefore Instant
 	Paused    bool
 	// Downloader is needed by those of the site's tasks that name none.

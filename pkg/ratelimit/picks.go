@@ -121,8 +121,8 @@ func (s *Scheduler) addPicks(b *batch) {
 			lane := rest[0]
 			switch state := s.config.Job(lane.Job); {
 			case d.waits[lane.set] > s.Now():
-			case state == Void:
-				tier = append(tier, pick{Set: lane.set, Limit: min(b.Want, 16), Early: true})
+			case state == Void && s.held.void <= voidLimit/2:
+				tier = append(tier, pick{Set: lane.set, Limit: min(b.Want, voidLimit/4), Early: true})
 			case state == Running && s.room(lane.Downloader) > 0:
 				tier = append(tier, pick{Set: lane.set, Limit: min(b.Want, s.room(lane.Downloader))})
 			}

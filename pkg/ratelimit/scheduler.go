@@ -33,9 +33,9 @@ type Config struct {
 	Lease time.Duration
 	// Known is the identity of the store that the fleet last used, or "" if it has used none.
 	Known string
-	// Downloaders gives the most leases to hold for each downloader that this worker has.
-	Downloaders map[string]int
 
+	// Capacity returns the most leases to hold for a downloader: zero if the worker lacks it.
+	Capacity func(downloader string) int
 	// Policy returns the rules for the tokens named key, of which site is a user.
 	Policy func(key, site string) Policy
 	Job    func(name string) JobState
@@ -45,9 +45,10 @@ type Config struct {
 	Granted func(*Lease)
 	// Finished takes parcels whose tasks are all done. Delete them, then call Swept.
 	Finished func(parcels []uint64)
-	// Elected makes this worker the leader until the term ends.
-	Elected func(*Term)
-	Log     *slog.Logger
+	// Elected makes this worker the leader until the term ends, which it does when Electable says no.
+	Electable func() bool
+	Elected   func(*Term)
+	Log       *slog.Logger
 }
 
 // Scheduler takes due sites' tokens for one worker. All of its calls share round trips to the store.
@@ -60,7 +61,7 @@ type Scheduler struct {
 	stopped bool
 	nudged  chan struct{}
 	woken   atomic.Bool
-	// identity is the store's, and nil while there is no session.
+	// identity is the store's, and nil while it does not answer.
 	identity atomic.Pointer[string]
 
 	// The rest belongs to the goroutine in Run.
@@ -101,7 +102,6 @@ func (s *Scheduler) join(ctx context.Context) error {
 	}
 	s.session = newSession(answer.Session, answer.Epoch)
 	s.session.requests, s.config.Known = 1, answer.Identity
-	s.identity.Store(&answer.Identity)
 	s.observe(sent, answer)
 	if wait := answer.Hold.Sub(answer.Now); wait > time.Second {
 		s.config.Log.Warn("Redis has restarted or lost data; waiting until the leases that it forgot have lapsed", "wait", wait.Round(time.Second))
@@ -117,8 +117,11 @@ func (s *Scheduler) Identity() string {
 	return ""
 }
 
-// Now reads the store's clock, which is the one that counts.
+// Now reads the store's clock, which is the one that counts. It is never ahead of it.
 func (s *Scheduler) Now() Instant { return s.clock.earliest(time.Now()) }
+
+// Latest is like Now, but never behind.
+func (s *Scheduler) Latest() Instant { return s.clock.latest(time.Now()) }
 
 // Nudge makes the scheduler ask for the worker's Room again.
 func (s *Scheduler) Nudge() {
@@ -227,6 +230,7 @@ func (s *Scheduler) observe(sent time.Time, answer *reply) {
 	s.session.expiry = answer.Now.Add(s.config.Lease)
 	s.session.extend(sent.Add(s.config.Lease * 9 / 10))
 	s.fleet.absorb(answer)
+	s.identity.Store(&answer.Identity)
 	if answer.Surveyed {
 		s.surveyed = sent
 		s.lanes.absorb(answer)
@@ -253,7 +257,9 @@ func (s *Scheduler) noteTrouble(err error) {
 	case err == nil && s.failing:
 		s.config.Log.Info("Redis is back")
 	}
-	s.failing = err != nil
+	if s.failing = err != nil; s.failing {
+		s.identity.Store(nil)
+	}
 }
 
 func (s *Scheduler) pause(ctx context.Context) bool {

@@ -6,6 +6,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"strings"
 	"time"
@@ -59,6 +60,9 @@ func NewRedisStore(ctx context.Context, config RedisConfig) (Store, error) {
 	}
 	if err := s.client.Ping(ctx).Err(); err != nil {
 		s.client.Close()
+		if _, unreachable := errors.AsType[*net.OpError](err); unreachable {
+			return nil, fmt.Errorf("cannot reach Redis at %s (%w): check the address, or start one with `redis-server`", redactURL(config.URL), err)
+		}
 		return nil, fmt.Errorf("cannot use Redis at %s: %w", redactURL(config.URL), err)
 	}
 	return s, nil

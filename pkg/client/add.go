@@ -1,0 +1,131 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/fetchpoint/fetchpoint/internal/broker"
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+// Source yields tasks, and then io.EOF. Next may block, and is called from another goroutine.
+type Source interface {
+	Next() (*task.Task, error)
+}
+
+// SourceFunc makes a function a Source.
+type SourceFunc func() (*task.Task, error)
+
+// Next calls f.
+func (f SourceFunc) Next() (*task.Task, error) { return f() }
+
+// Tasks returns a Source of copies of the given tasks.
+func Tasks(tasks ...task.Task) Source {
+	return SourceFunc(func() (*task.Task, error) {
+		if len(tasks) == 0 {
+			return nil, io.EOF
+		}
+		next := tasks[0]
+		tasks = tasks[1:]
+		return &next, nil
+	})
+}
+
+// URLs returns a Source of a task for each URL.
+func URLs(urls ...string) Source {
+	tasks := make([]task.Task, len(urls))
+	for i, url := range urls {
+		tasks[i].URL = url
+	}
+	return Tasks(tasks...)
+}
+
+// AddOptions adjust Add and Fetch. The zero value is fine.
+type AddOptions struct {
+	// Input names the source. An interrupted run with the same name and first task is resumed:
+	// the source must then yield the same tasks again. With no name, nothing is resumed.
+	Input string
+	// Since has the validators to send for URLs that an earlier run fetched.
+	Since *Baseline
+	// Retention, if set, becomes the job's.
+	Retention *Retention
+	// Rejected hears why a task will get an invalid result.
+	Rejected func(reason string)
+	// Resumed hears how many tasks an interrupted run had queued.
+	Resumed func(queued int64)
+}
+
+// Added says what a run has queued.
+type Added struct {
+	// Tasks includes those queued before an interruption, and the Rejected ones.
+	Tasks, Rejected int64
+}
+
+// Add queues a source's tasks in a job, which it makes if need be. When it returns they are
+// stored, and with an error, as many as it says. The job is then incomplete until the same
+// input is added again, or the job is closed.
+func (c *Client) Add(ctx context.Context, job string, source Source, options AddOptions) (Added, error) {
+	s, err := c.beginSeeding(ctx, job, source, options)
+	if err != nil {
+		return Added{}, err
+	}
+	if err = s.seed(ctx); err == nil {
+		err = c.broker.DropRun(ctx, s.run)
+	}
+	return s.added(), err
+}
+
+// Publish queues tasks in a job that stays open until CloseJob, as an always-on service needs.
+// It refuses a task that is not valid, and then queues none.
+func (c *Client) Publish(ctx context.Context, job string, tasks ...task.Task) error {
+	if err := broker.CheckJobName(job); err != nil {
+		return err
+	}
+	packer := broker.Packer{Job: job}
+	for i := range tasks {
+		u, err := tasks[i].Validate()
+		if err == nil {
+			err = packer.Add(u.Site(), &tasks[i], task.MaxTaskBytes)
+		}
+		if err != nil {
+			return fmt.Errorf("task %d: %w", i, err)
+		}
+	}
+	if _, opened := c.opened.Load(job); !opened {
+		if err := c.OpenJob(ctx, job, nil); err != nil {
+			return err
+		}
+	}
+	return c.broker.PublishParcels(ctx, packer.TakeAll()...)
+}
+
+// OpenJob makes a job, or changes one, so that it is not done until CloseJob. retention may be nil.
+func (c *Client) OpenJob(ctx context.Context, name string, retention *Retention) error {
+	err := c.prepareJob(ctx, name, retention, true)
+	if err == nil {
+		c.opened.Store(name, true)
+	}
+	return err
+}
+
+// prepareJob makes a job ready for new tasks.
+func (c *Client) prepareJob(ctx context.Context, name string, retention *Retention, open bool) error {
+	_, err := c.broker.EnsureJob(ctx, name, func(job *broker.Job, _ bool) error {
+		switch job.State {
+		case broker.Removing:
+			return fmt.Errorf("job %s is being removed; if that was interrupted, run `seeder rm --job %[1]s` again", name)
+		case broker.Cancelled:
+			if left, err := c.broker.HasTasks(ctx, name); left || err != nil {
+				return errors.Join(err, fmt.Errorf("job %s is cancelled, and workers have yet to end its tasks: wait, or use another job", name))
+			}
+			job.State = broker.Running
+		}
+		if job.Open = job.Open || open; retention != nil {
+			job.Retention = *retention
+		}
+		return nil
+	})
+	return err
+}

@@ -1,0 +1,171 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fetchpoint/fetchpoint/internal/broker"
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+func (c *Client) move(ctx context.Context, name string, to broker.JobState) error {
+	_, err := c.broker.UpdateJob(ctx, name, func(job *broker.Job) error {
+		if job.State == broker.Removing || job.State == broker.Cancelled && to != broker.Cancelled {
+			return fmt.Errorf("job %s is %s", name, job.State)
+		}
+		job.State, job.Open = to, job.Open && to != broker.Cancelled
+		return nil
+	})
+	return err
+}
+
+// Pause holds a job's tasks back. Requests in flight finish.
+func (c *Client) Pause(ctx context.Context, job string) error { return c.move(ctx, job, broker.Paused) }
+
+// Resume undoes Pause.
+func (c *Client) Resume(ctx context.Context, job string) error {
+	return c.move(ctx, job, broker.Running)
+}
+
+// PauseSite holds back all jobs' requests to a site, as task.URL.Site names it.
+func (c *Client) PauseSite(ctx context.Context, site string) error {
+	return c.broker.PauseSite(ctx, site, true)
+}
+
+// ResumeSite undoes PauseSite.
+func (c *Client) ResumeSite(ctx context.Context, site string) error {
+	return c.broker.PauseSite(ctx, site, false)
+}
+
+// Cancel stops a job's seeders, and has the workers end its remaining tasks as failed, kind cancelled.
+func (c *Client) Cancel(ctx context.Context, job string) error {
+	if err := c.move(ctx, job, broker.Cancelled); err != nil {
+		return err
+	}
+	c.opened.Delete(job)
+	return c.broker.DropRuns(ctx, job, func(run *broker.Run) bool { return !run.Seeded })
+}
+
+// CloseJob says that no more tasks will be published to a job, and gives up its interrupted runs.
+func (c *Client) CloseJob(ctx context.Context, name string) error {
+	if _, err := c.broker.UpdateJob(ctx, name, func(job *broker.Job) error { job.Open = false; return nil }); err != nil {
+		return err
+	}
+	c.opened.Delete(name)
+	return c.broker.DropRuns(ctx, name, func(run *broker.Run) bool { return run.Lapsed })
+}
+
+// SetRetention changes when a job's results go.
+func (c *Client) SetRetention(ctx context.Context, name string, retention Retention) error {
+	_, err := c.broker.UpdateJob(ctx, name, func(job *broker.Job) error { job.Retention = retention; return nil })
+	return err
+}
+
+// Remove deletes a job with its tasks, results and cookies.
+func (c *Client) Remove(ctx context.Context, job string) error {
+	c.opened.Delete(job)
+	return c.broker.RemoveJob(ctx, job)
+}
+
+// RetryOptions select the tasks to queue again.
+type RetryOptions struct {
+	// Kinds are the kinds of error. With none, it is every task whose outcome is failed.
+	Kinds []task.Kind
+	// Resend includes requests that are not idempotent and may have reached their server.
+	Resend bool
+}
+
+// Retried counts the tasks queued again, and those left because they may have been sent.
+type Retried struct{ Tasks, MaybeSent int64 }
+
+// Retry queues a job's unsuccessful tasks again, and removes their old results.
+func (c *Client) Retry(ctx context.Context, job string, options RetryOptions) (retried Retried, err error) {
+	if _, err := c.broker.Job(ctx, job); err != nil {
+		return retried, err
+	}
+	if err := c.prepareJob(ctx, job, nil, false); err != nil {
+		return retried, err
+	}
+	tally, err := c.broker.Tally(ctx, job)
+	if err != nil {
+		return retried, err
+	}
+	// The run keeps the job from looking done between two batches.
+	run := &broker.Run{ID: rand.Text()[:8], Job: job, Input: "retry"}
+	err = c.broker.DropRuns(ctx, job, func(old *broker.Run) bool { return old.Input == run.Input && old.Lapsed })
+	for _, of := range tally.Failures {
+		if len(options.Kinds) == 0 && of.Outcome == task.Failed || slices.Contains(options.Kinds, of.Kind) {
+			err = errors.Join(err, c.retryKind(ctx, run, of, uint64(tally.Ever), options.Resend, &retried))
+		}
+	}
+	if run.Revision != 0 {
+		err = errors.Join(err, c.broker.DropRun(context.WithoutCancel(ctx), run))
+	}
+	return retried, err
+}
+
+// retryKind stops at the result upTo, as what follows may be its own tasks' new failures.
+func (c *Client) retryKind(ctx context.Context, run *broker.Run, of broker.FailureCount, upTo uint64, resend bool, retried *Retried) error {
+	for after, left := uint64(0), of.Count; left > 0; {
+		failures, err := c.broker.Failures(ctx, run.Job, of, after, int(min(left, 2000)))
+		if len(failures) == 0 || err != nil {
+			return err
+		}
+		after, left = failures[len(failures)-1].Seq, left-int64(len(failures))
+		failures = slices.DeleteFunc(failures, func(f broker.Failure) bool {
+			if f.Sent && !resend {
+				retried.MaybeSent++
+			}
+			return f.Task == nil || f.Result > upTo || f.Sent && !resend
+		})
+		if err := c.requeue(ctx, run, failures); err != nil {
+			return err
+		}
+		retried.Tasks += int64(len(failures))
+	}
+	return nil
+}
+
+func (c *Client) requeue(ctx context.Context, run *broker.Run, failures []broker.Failure) error {
+	packer := broker.Packer{Job: run.Job}
+	for _, f := range failures {
+		f.Task.State.Round++
+		if err := packer.Add(f.Site, f.Task, c.broker.MaxMessage()); err != nil {
+			return err
+		}
+	}
+	if err := c.broker.SaveRun(ctx, run); err != nil {
+		return err
+	}
+	if err := c.broker.PublishParcels(ctx, packer.TakeAll()...); err != nil {
+		return err
+	}
+	var group errgroup.Group
+	group.SetLimit(broker.MaxDeletes)
+	for i := range failures {
+		group.Go(func() error { return c.broker.Supersede(ctx, run.Job, &failures[i]) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	_, err := c.broker.UpdateJob(ctx, run.Job, func(job *broker.Job) error { job.Superseded += int64(len(failures)); return nil })
+	return err
+}
+
+// Sites returns the stored site settings, by pattern, as package sites reads them.
+func (c *Client) Sites(ctx context.Context) (map[string][]byte, error) { return c.broker.Sites(ctx) }
+
+// PutSites stores the settings of the patterns named, as package sites writes them. Nil settings remove a pattern.
+func (c *Client) PutSites(ctx context.Context, layers map[string][]byte) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(32)
+	for pattern, layer := range layers {
+		group.Go(func() error { return c.broker.PutSite(ctx, pattern, layer) })
+	}
+	return group.Wait()
+}

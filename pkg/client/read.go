@@ -1,0 +1,232 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/fetchpoint/fetchpoint/internal/broker"
+	"github.com/fetchpoint/fetchpoint/internal/keyset"
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+// Handler takes one result, whose page can be read until it returns. An error ends the reading.
+type Handler func(*task.FetchResult) error
+
+// ReadOptions adjust Read and Fetch. The zero value reads all that is stored now.
+type ReadOptions struct {
+	// Follow waits for the job to exist, and goes on until it is done.
+	Follow bool
+	// Outcomes and Sites select results. An empty list matches all.
+	Outcomes []task.Outcome
+	Sites    []string
+	// Group shares the results among all readers of that name, and resumes where they stopped.
+	// A result counts as read once its handler and Commit have returned, so after a crash one may come twice.
+	Group string
+
+	// Resume is asked once, before any result, for the cursor to go on after. reading
+	// identifies the job or run: a cursor of another is worthless, and zero is the start.
+	Resume func(reading string) (Cursor, error)
+	// Commit is called within 10 ms of a result, and at the end, to make lasting what has been handled.
+	Commit func(Cursor) error
+	// Waiting hears that a job to follow does not exist yet.
+	Waiting func()
+}
+
+// Cursor is a place in a job's results.
+type Cursor uint64
+
+func (o *ReadOptions) filter() broker.ResultFilter {
+	return broker.ResultFilter{Outcomes: o.Outcomes, Sites: o.Sites}
+}
+
+// Read hands a job's results to handle in the order stored. Outside a group each task comes
+// once, and again only after Retry.
+func (c *Client) Read(ctx context.Context, job string, options ReadOptions, handle Handler) error {
+	if options.Follow {
+		if err := c.awaitJob(ctx, job, options.Waiting); err != nil {
+			return err
+		}
+	}
+	record, err := c.broker.Job(ctx, job)
+	if err != nil {
+		return err
+	}
+	r := &reading{Client: c, job: job, options: options, handle: handle, name: fmt.Sprint(job, " ", record.Created.UnixNano())}
+	r.awaitEnd = func(context.Context) error { return nil }
+	if options.Follow {
+		r.awaitEnd = func(ctx context.Context) error { return c.Wait(ctx, job) }
+	}
+	if options.Group != "" {
+		return r.share(ctx)
+	}
+	return r.run(ctx)
+}
+
+// Fetch adds a source's tasks to a job and hands their results, and no others, to handle.
+// If it is interrupted, the same call with the same AddOptions.Input carries on.
+func (c *Client) Fetch(ctx context.Context, job string, source Source, add AddOptions, read ReadOptions, handle Handler) (Added, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	s, err := c.beginSeeding(ctx, job, source, add)
+	if err != nil {
+		return Added{}, err
+	}
+	r := &reading{Client: c, job: job, options: read, handle: handle, name: job + " " + s.run.ID, prefix: s.run.ID}
+	r.cursor, r.total = s.run.ResultsAfter, make(chan int64, 1)
+	var seedErr error
+	seeded := make(chan struct{})
+	go func() {
+		defer close(seeded)
+		if seedErr = s.seed(ctx); seedErr == nil && !s.window.discovers.Load() {
+			r.total <- s.queued.Load()
+		}
+	}()
+	r.awaitEnd = func(ctx context.Context) error {
+		<-seeded
+		return c.poll(ctx, func() (bool, error) {
+			left, err := c.broker.HasTasks(ctx, job)
+			return !left, err
+		})
+	}
+	err = r.run(ctx)
+	if err != nil {
+		cancel()
+	}
+	if <-seeded; err == nil {
+		err = seedErr
+	}
+	if err == nil {
+		err = c.broker.DropRun(ctx, s.run)
+	}
+	return s.added(), err
+}
+
+// reading is one pass over a job's results.
+type reading struct {
+	*Client
+	job, name string
+	options   ReadOptions
+	handle    Handler
+	// prefix, if set, starts the keys of the results that count.
+	prefix string
+	// awaitEnd returns when no more results will be stored, and total may say sooner how many count.
+	awaitEnd func(context.Context) error
+	total    chan int64
+
+	seen              keyset.Set
+	count             int64
+	cursor, committed uint64
+}
+
+func (r *reading) run(parent context.Context) (err error) {
+	ctx, cancel := context.WithCancel(parent)
+	defer cancel()
+	if err := r.resume(ctx); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, r.commit()) }()
+	tail := r.broker.TailResults(ctx, r.job, r.options.filter(), r.cursor)
+	defer tail.Stop()
+	ended := make(chan error, 1)
+	go func() { ended <- r.awaitEnd(ctx) }()
+	second, pause := time.NewTicker(time.Second), time.NewTimer(time.Hour)
+	defer second.Stop()
+	defer pause.Stop()
+
+	var verdict error
+	over, last, total := false, uint64(0), int64(-1)
+	for err == nil && r.count != total && (!over || r.cursor < last) {
+		recount := false
+		select {
+		case d, ok := <-tail.Messages:
+			if !ok {
+				return tail.Err()
+			}
+			idle := r.cursor == r.committed
+			if err = r.take(ctx, d); idle {
+				pause.Reset(10 * time.Millisecond)
+			}
+		case <-pause.C:
+			err = r.commit()
+		case total = <-r.total:
+		case verdict = <-ended:
+			if over, recount = true, true; !errors.Is(verdict, ErrIncomplete) {
+				err = verdict
+			}
+		case <-second.C:
+			recount = over // the last result may have expired or been superseded
+		}
+		if recount && err == nil {
+			last, err = r.broker.LastResult(ctx, r.job, r.options.filter())
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return verdict
+}
+
+// fresh reports whether a result is the first for one of the tasks that count.
+func (r *reading) fresh(d broker.Delivery) bool {
+	id := d.Headers().Get(jetstream.MsgIDHeader)
+	if id == "" {
+		return r.prefix == ""
+	}
+	_, key, retried := strings.Cut(id, ":")
+	if !retried {
+		key = id
+	}
+	if !strings.HasPrefix(key, r.prefix) || !r.seen.Add(id) {
+		return false
+	}
+	if !retried {
+		r.count++
+	}
+	return true
+}
+
+func (r *reading) take(ctx context.Context, d broker.Delivery) error {
+	if r.fresh(d) {
+		if err := r.deliver(ctx, d.Data()); err != nil {
+			return err
+		}
+	}
+	r.cursor = d.Seq
+	return nil
+}
+
+func (r *reading) deliver(ctx context.Context, data []byte) error {
+	result, err := task.DecodeResult(data)
+	if err != nil {
+		return fmt.Errorf("a result of job %s cannot be read: %w", r.job, err)
+	}
+	r.broker.AttachBodies(ctx, result)
+	return r.handle(result)
+}
+
+func (r *reading) commit() error {
+	fresh := r.committed != r.cursor
+	if r.committed = r.cursor; r.options.Commit == nil || !fresh {
+		return nil
+	}
+	return r.options.Commit(Cursor(r.cursor))
+}
+
+// resume skips to the caller's cursor, and notes the tasks before it so that none comes again.
+func (r *reading) resume(ctx context.Context) error {
+	if r.committed = r.cursor; r.options.Resume == nil {
+		return nil
+	}
+	after, err := r.options.Resume(r.name)
+	if err != nil || uint64(after) <= r.cursor {
+		return err
+	}
+	err = r.broker.SkimResults(ctx, r.job, r.options.filter(), r.cursor, uint64(after), func(d broker.Delivery) { r.fresh(d) })
+	r.cursor, r.committed = uint64(after), uint64(after)
+	return err
+}

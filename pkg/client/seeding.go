@@ -1,0 +1,181 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/fetchpoint/fetchpoint/internal/broker"
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+// seeding is one run of adding tasks to a job.
+type seeding struct {
+	*Client
+	options AddOptions
+	run     *broker.Run
+	window  *window
+	// checkpoint is the last one stored, and queued its count of tasks.
+	checkpoint *broker.Checkpoint
+	queued     atomic.Int64
+}
+
+// beginSeeding waits for the first task, and then starts a run or takes an interrupted one over.
+func (c *Client) beginSeeding(ctx context.Context, job string, source Source, options AddOptions) (*seeding, error) {
+	if err := broker.CheckJobName(job); err != nil {
+		return nil, err
+	}
+	first, source, err := peek(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	s := &seeding{Client: c, options: options, checkpoint: new(broker.Checkpoint)}
+	input := ""
+	if options.Input != "" && first != nil {
+		input = strconv.FormatUint(xxh3.HashString(options.Input+"\x00"+first.URL), 36)
+		if s.run, err = c.takeOver(ctx, job, input); err != nil {
+			return nil, err
+		}
+	}
+	resumed := s.run != nil
+	if resumed {
+		s.checkpoint, err = c.broker.LoadCheckpoint(ctx, s.run)
+	} else {
+		// The run comes before the job, so that nobody sees a new job as done.
+		s.run = &broker.Run{ID: strings.ToLower(rand.Text()[:8]), Job: job, Input: input}
+		if s.run.ResultsAfter, err = c.broker.LastResult(ctx, job, broker.ResultFilter{}); err == nil {
+			err = c.broker.SaveRun(ctx, s.run)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := c.prepareJob(ctx, job, options.Retention, false); err != nil {
+		return nil, errors.Join(err, c.broker.DropRun(ctx, s.run))
+	}
+	if s.queued.Store(s.checkpoint.Tasks); resumed && options.Resumed != nil {
+		options.Resumed(s.checkpoint.Tasks)
+	}
+	s.window = newWindow(s, source)
+	return s, nil
+}
+
+// peek returns a source's first task, or nil, and a source that starts with it.
+func peek(ctx context.Context, source Source) (*task.Task, Source, error) {
+	var first *task.Task
+	answered := make(chan error, 1)
+	go func() {
+		var err error
+		first, err = source.Next()
+		answered <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, nil, context.Cause(ctx)
+	case err := <-answered:
+		if errors.Is(err, io.EOF) {
+			return nil, Tasks(), nil
+		}
+		held := first
+		return first, SourceFunc(func() (*task.Task, error) {
+			if next := held; next != nil {
+				held = nil
+				return next, nil
+			}
+			return source.Next()
+		}), err
+	}
+}
+
+// takeOver claims an interrupted run of the same input. One that is still beating is another seeder's.
+func (c *Client) takeOver(ctx context.Context, job, input string) (*broker.Run, error) {
+	runs, err := c.broker.Runs(ctx, job)
+	if runs = slices.DeleteFunc(runs, func(run *broker.Run) bool { return run.Input != input }); err != nil {
+		return nil, err
+	}
+	if !c.alone && slices.ContainsFunc(runs, func(run *broker.Run) bool { return !run.Lapsed && !run.Seeded }) {
+		if err := sleep(ctx, 3*broker.RunHeartbeat); err != nil {
+			return nil, err
+		}
+	}
+	for _, run := range runs {
+		run.Stopped = false
+		if err := c.broker.SaveRun(ctx, run); !errors.Is(err, broker.ErrChanged) {
+			return run, err
+		}
+	}
+	return nil, nil
+}
+
+func (s *seeding) added() Added {
+	return Added{Tasks: s.queued.Load(), Rejected: s.window.rejected.Load()}
+}
+
+// seed queues the whole input, and saves the run as seeded or stopped.
+func (s *seeding) seed(parent context.Context) error {
+	ctx, cancel := context.WithCancelCause(parent)
+	stopBeating := make(chan struct{})
+	var beating sync.WaitGroup
+	beating.Go(func() { cancel(s.beat(ctx, stopBeating)) })
+	err := s.window.pump(ctx)
+	close(stopBeating)
+	beating.Wait()
+	if errors.Is(err, broker.ErrChanged) {
+		return fmt.Errorf("job %s was cancelled, closed or removed meanwhile, or another seeder has taken this run over", s.run.Job)
+	}
+	s.run.Tasks, s.run.Seeded, s.run.Stopped = s.queued.Load(), err == nil, err != nil
+	if err == nil {
+		return s.broker.SaveRun(parent, s.run)
+	}
+	farewell, cancelFarewell := context.WithTimeout(context.WithoutCancel(parent), time.Second)
+	defer cancelFarewell()
+	_ = s.broker.SaveRun(farewell, s.run) // otherwise the run lapses
+	return err
+}
+
+func (s *seeding) beat(ctx context.Context, stop <-chan struct{}) error {
+	for {
+		select {
+		case <-stop:
+			return nil
+		case <-time.After(broker.RunHeartbeat):
+		}
+		s.run.Tasks = s.queued.Load()
+		if err := s.broker.SaveRun(ctx, s.run); err != nil {
+			return err
+		}
+	}
+}
+
+// batchBytes keeps a batch well within what the server buffers for a stream.
+const batchBytes = 8 << 20
+
+// store queues a window's parcels, from where its checkpoint says, each batch with a new checkpoint.
+func (s *seeding) store(ctx context.Context, packer *broker.Packer, seeds []uint64) error {
+	if err := s.broker.NoteSeeds(ctx, s.run.Job, s.run.ID, seeds); err != nil {
+		return err
+	}
+	batch := make([]broker.Parcel, 0, min(packer.Len(), broker.MaxBatch))
+	for at := s.checkpoint; at.Parcels < packer.Len(); {
+		batch = batch[:0]
+		for bytes := 0; at.Parcels < packer.Len() && len(batch) < broker.MaxBatch && bytes < batchBytes; at.Parcels++ {
+			parcel, tasks := packer.Parcel(at.Parcels)
+			batch, bytes, at.Tasks = append(batch, parcel), bytes+len(parcel.Data), at.Tasks+int64(tasks)
+		}
+		if err := s.broker.CommitParcels(ctx, s.run, batch, at); err != nil {
+			return err
+		}
+		s.queued.Store(at.Tasks)
+	}
+	return nil
+}

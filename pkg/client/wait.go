@@ -1,0 +1,72 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fetchpoint/fetchpoint/internal/broker"
+)
+
+// ErrIncomplete means that all queued tasks have their results, but a seeder was interrupted.
+var ErrIncomplete = errors.New("a seeder was interrupted before it had queued all of its input")
+
+// Wait returns when a job is done: it is not open, no seeder is adding to it, and every task has its result.
+func (c *Client) Wait(ctx context.Context, job string) error {
+	return c.poll(ctx, func() (bool, error) { return c.done(ctx, job) })
+}
+
+func (c *Client) done(ctx context.Context, name string) (bool, error) {
+	job, err := c.broker.Job(ctx, name)
+	if err != nil || job.Open {
+		return false, err
+	}
+	runs, err := c.broker.Runs(ctx, name)
+	if runs = slices.DeleteFunc(runs, func(run *broker.Run) bool { return run.Seeded }); err != nil {
+		return false, err
+	}
+	if slices.ContainsFunc(runs, func(run *broker.Run) bool { return !run.Lapsed }) {
+		return false, nil
+	}
+	if left, err := c.broker.HasTasks(ctx, name); left || err != nil {
+		return false, err
+	}
+	if len(runs) > 0 {
+		return true, fmt.Errorf("job %s is incomplete: %w. Run the same command again, or `seeder close --job %[1]s`", name, ErrIncomplete)
+	}
+	return true, nil
+}
+
+// poll asks whenever workers make progress, but spends at most a twentieth of its time asking.
+func (c *Client) poll(ctx context.Context, holds func() (bool, error)) error {
+	for began := time.Now(); ; {
+		progress, asked := c.broker.AwaitProgress(ctx), time.Now()
+		yes, err := holds()
+		if yes || err != nil {
+			progress(0)
+			return err
+		}
+		rest := min(time.Since(began)/20, 200*time.Millisecond) + min(20*time.Since(asked), 2*time.Second)*min(time.Since(began)/time.Second, 1)
+		progress(250 * time.Millisecond)
+		if err := sleep(ctx, rest-time.Since(asked)); err != nil {
+			return err
+		}
+	}
+}
+
+// awaitJob waits for a job to be made.
+func (c *Client) awaitJob(ctx context.Context, name string, waiting func()) error {
+	for first := true; ; first = false {
+		if _, err := c.broker.Job(ctx, name); !errors.Is(err, ErrNoJob) {
+			return err
+		}
+		if first && waiting != nil {
+			waiting()
+		}
+		if err := sleep(ctx, 100*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}
