@@ -220,7 +220,9 @@ func TestTheNextAddressIsTried(t *testing.T) {
 		socket.Close()
 	}
 	_, err := race(t.Context(), []netip.AddrPort{dead, dead})
-	equal(t, "failed", err != nil, true)
+	if failure, ok := errors.AsType[*net.OpError](err); !ok || failure.Source != nil {
+		t.Errorf("got %v, want a failure with no local port bound beforehand", err)
+	}
 }
 
 func TestDNSAnswersLastForTheirTTL(t *testing.T) {

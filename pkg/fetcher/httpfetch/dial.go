@@ -109,7 +109,11 @@ func alternateFamilies(targets []netip.AddrPort) []netip.AddrPort {
 // race returns the first connection made, or the error of the best address.
 func race(ctx context.Context, targets []netip.AddrPort) (*net.TCPConn, error) {
 	if len(targets) == 1 {
-		return dialer.DialTCP(ctx, "tcp", netip.AddrPort{}, targets[0])
+		// DialTCP would bind first, and a port bound that way serves no other host until
+		// a minute after it closes: a broad crawl runs out of them.
+		conn, err := dialer.DialContext(ctx, "tcp", targets[0].String())
+		socket, _ := conn.(*net.TCPConn)
+		return socket, err
 	}
 	type attempt struct {
 		socket *net.TCPConn
