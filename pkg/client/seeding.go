@@ -97,11 +97,18 @@ func peek(ctx context.Context, source Source) (*task.Task, Source, error) {
 	}
 }
 
+// ErrOtherRun means that an embedded job has an interrupted run of some other input.
+var ErrOtherRun = errors.New("the job has an interrupted run with other input or options, or its input has changed since")
+
 // takeOver claims an interrupted run of the same input. One that is still beating is another seeder's.
 func (c *Client) takeOver(ctx context.Context, job, input string) (*broker.Run, error) {
 	runs, err := c.broker.Runs(ctx, job)
-	if runs = slices.DeleteFunc(runs, func(run *broker.Run) bool { return run.Input != input }); err != nil {
+	if err != nil {
 		return nil, err
+	}
+	others := len(runs)
+	if runs = slices.DeleteFunc(runs, func(run *broker.Run) bool { return run.Input != input }); c.alone && len(runs) == 0 && others > 0 {
+		return nil, ErrOtherRun // the one worker would fetch its tasks too, for nobody
 	}
 	if !c.alone && slices.ContainsFunc(runs, func(run *broker.Run) bool { return !run.Lapsed && !run.Seeded }) {
 		if err := sleep(ctx, 3*broker.RunHeartbeat); err != nil {

@@ -47,6 +47,8 @@ const (
 type JobStatus struct {
 	Name  string `json:"name"`
 	Phase Phase  `json:"phase"`
+	// Open jobs are not done until they are closed.
+	Open bool `json:"open"`
 	// Done counts results, Expired ones too. Left may lag the workers by a second or two.
 	Total   int64 `json:"total"`
 	Done    int64 `json:"done"`
@@ -184,7 +186,7 @@ func (c *Client) jobStatus(ctx context.Context, job *broker.Job) (*JobStatus, er
 	if err != nil {
 		return nil, err
 	}
-	j := &JobStatus{Name: job.Name, Phase: phaseOf(job, runs, working), Outcomes: map[task.Outcome]int64{}, Failures: []Failures{}}
+	j := &JobStatus{Name: job.Name, Open: job.Open, Phase: phaseOf(job, runs, working), Outcomes: map[task.Outcome]int64{}, Failures: []Failures{}}
 	j.Done = max(tally.Ever-job.Superseded, tally.Stored)
 	j.Expired = j.Done - tally.Stored
 	added := job.Added

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/fetchpoint/fetchpoint/internal/broker"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
@@ -149,12 +148,8 @@ func (r *rules) policy(key, site string) ratelimit.Policy {
 		return ratelimit.Policy{Concurrency: 8, Downloader: fetcher.HTTP}
 	}
 	settings, _ := r.settings(site)
-	p := ratelimit.Policy{Delay: settings.Delay, Concurrency: settings.Concurrency, Downloader: settings.Downloader}
-	if quota := settings.Rate; quota.Requests > 0 {
-		p.Concurrency = min(p.Concurrency, quota.Requests)
-		each := time.Duration(quota.Requests / p.Concurrency)
-		p.Delay = max(p.Delay, (quota.Per+each-1)/each)
-	}
+	p := ratelimit.Policy{Downloader: settings.Downloader}
+	p.Delay, p.Concurrency = settings.Pace()
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	p.Paused, p.NotBefore = r.paused[key], r.throttled[key]

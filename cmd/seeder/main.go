@@ -1,0 +1,11 @@
+// Command seeder queues tasks, reads their results and controls jobs. It can also fetch by itself.
+package main
+
+import (
+	"os"
+
+	"github.com/fetchpoint/fetchpoint/internal/cli"
+	"github.com/fetchpoint/fetchpoint/internal/seeder"
+)
+
+func main() { os.Exit(cli.Run(seeder.Command())) }

@@ -1,0 +1,66 @@
+package seeder
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fetchpoint/fetchpoint/pkg/client"
+)
+
+func (s *seeder) resultsCommand() *cobra.Command {
+	var out outputFlags
+	var follow bool
+	var group string
+	cmd := &cobra.Command{
+		Use:   "results --job JOB",
+		Short: "Write a job's results",
+		Long:  "Write a job's results, each task once. If writing to a file is interrupted, the same command goes on from there.",
+		Example: `  seeder results --job prices --follow | jq -r .url
+  seeder results --job prices --outcome failed --outcome http_error -o failed.csv
+  seeder results --job weekly --follow --group loaders --format msgpack | python3 load.py`,
+		Args: cobra.NoArgs,
+	}
+	read := func(ctx context.Context, c *client.Client, _ []string) error {
+		sink := out.newSink(s.console, true)
+		options := sink.readOptions()
+		sink.group, options.Group, options.Follow, options.Outcomes, options.Sites = group, group, follow, out.outcomes, out.sites
+		options.Waiting = func() { s.console.say("waiting for job %s to start", s.job) }
+		if follow {
+			defer s.showProgress(ctx, c, s.job)()
+		}
+		if err := sink.close(c.Read(ctx, s.job, options, sink.write)); err != nil {
+			return err
+		}
+		if !follow && group == "" {
+			s.noteUnfinished(ctx, c)
+		}
+		return sink.verdict()
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := out.check(s.console, nil); err != nil {
+			return err
+		}
+		return s.connected(read)(cmd, args)
+	}
+	s.jobFlag(cmd, true, "`JOB` to read")
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "wait for the job to start, and go on until it is done")
+	cmd.Flags().StringVar(&group, "group", "", "share the results with all readers of this `NAME`, and resume where they stopped")
+	out.define(cmd)
+	return cmd
+}
+
+// noteUnfinished keeps a part of a job's results from being taken for all of them.
+func (s *seeder) noteUnfinished(ctx context.Context, c *client.Client) {
+	status, err := c.Status(ctx, s.job)
+	if err != nil {
+		return
+	}
+	job := status.Jobs[0]
+	if job.Phase != client.Done && job.Phase != client.Cancelled {
+		s.console.say("job %s is %s, with %s left; --follow waits for the rest", job.Name, job.Phase, counted(job.Left, "task"))
+	}
+	if job.Expired > 0 {
+		s.console.say("%s had expired", counted(job.Expired, "result"))
+	}
+}
