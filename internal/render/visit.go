@@ -19,8 +19,8 @@ import (
 const (
 	// QuietTime is how long a page must make no request to count as idle.
 	QuietTime = 500 * time.Millisecond
-	// MaxReports bounds a result's script errors.
-	MaxReports     = 20
+
+	maxReports     = 20
 	maxReportBytes = 500
 	// A refresh later than this keeps a page fresh; an earlier one is a redirect.
 	maxRefreshSeconds = 5
@@ -74,7 +74,7 @@ func (v *Visit) Report(format string, args ...any) {
 	text = strings.Clone(strings.ToValidUTF8(text[:min(len(text), maxReportBytes)], ""))
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if len(v.reports) < MaxReports && !slices.Contains(v.reports, text) {
+	if len(v.reports) < maxReports && !slices.Contains(v.reports, text) {
 		v.reports = append(v.reports, text)
 	}
 }
@@ -128,7 +128,7 @@ func refreshTarget(base task.URL, content string) (target task.URL, ok bool) {
 	return target, err == nil && target.String() != base.String()
 }
 
-// FollowRefresh reports whether the page has moved, given the content of its meta refresh.
+// FollowRefresh moves the page if its Refresh header or meta refresh says so, and reports whether it has moved.
 func (v *Visit) FollowRefresh(meta string) bool {
 	for _, content := range []string{v.Document.Header.Get("Refresh"), meta} {
 		if target, ok := refreshTarget(v.URL, content); ok {

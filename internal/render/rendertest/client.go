@@ -15,14 +15,20 @@ import (
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
-// HTTP returns an HTTP downloader whose guard allows 127.0.0.1 alone. A request
-// for anything but a loopback address, such as a browser's own, fails the test unsent.
+// HTTP returns an HTTP downloader whose guard allows 127.0.0.1 alone, which is also every name
+// under .example. A request for anything else but loopback, such as a browser's own, fails the test unsent.
 func HTTP(t testing.TB) fetcher.Downloader {
 	g, err := guard.New([]string{"127.0.0.1/32"})
 	must(t, err)
-	plain := httpfetch.New(httpfetch.Config{Guard: g})
+	plain := httpfetch.New(httpfetch.Config{Guard: g, Resolver: resolver{}})
 	t.Cleanup(func() { plain.Close() })
 	return loopbackDownloader{plain, t}
+}
+
+type resolver struct{}
+
+func (resolver) LookupNetIP(context.Context, string, string) ([]netip.Addr, error) {
+	return []netip.Addr{netip.MustParseAddr("127.0.0.1")}, nil
 }
 
 type loopbackDownloader struct {
@@ -41,7 +47,7 @@ type loopbackFetcher struct {
 }
 
 func (f loopbackFetcher) Fetch(ctx context.Context, r *fetcher.Request) (*task.FetchResult, error) {
-	if address, _ := netip.ParseAddr(r.URL.Host); !address.IsLoopback() {
+	if address, _ := netip.ParseAddr(r.URL.Host); !address.IsLoopback() && !strings.HasSuffix(r.URL.Host, ".example") {
 		f.t.Errorf("a stray request for %s, with %v", r.URL, r.Task.Headers)
 		return nil, task.Errorf(task.KindNotAllowed, "not a test's server")
 	}

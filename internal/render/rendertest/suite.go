@@ -26,6 +26,7 @@ func Suite(t *testing.T, name string, d fetcher.Downloader) {
 	})
 	t.Run("result", func(t *testing.T) { testResult(t, name, d) })
 	t.Run("credentials", func(t *testing.T) { testCredentials(t, d) })
+	t.Run("named hosts", func(t *testing.T) { testNamedHosts(t, d) })
 	t.Run("guard", func(t *testing.T) { testGuard(t, d) })
 	t.Run("endless loop", func(t *testing.T) { testEndlessLoop(t, d) })
 }
@@ -115,6 +116,41 @@ func testCredentials(t *testing.T, d fetcher.Downloader) {
 	}
 	if got, want := fmt.Sprint(values), "map[earlier:1 hidden:1 late:1 mine:1 session:real theme:dark]"; got != want {
 		t.Errorf("the jar holds %s, want %s", got, want)
+	}
+}
+
+// testNamedHosts is on plain HTTP away from loopback addresses, where browsers say less about their requests.
+func testNamedHosts(t *testing.T, d fetcher.Downloader) {
+	site := NewSite(t)
+	at := func(host, path string) string { return strings.Replace(site.URL, "127.0.0.1", host, 1) + path }
+	for _, path := range []string{"/sibling.js", "/stranger.js", "/frame"} {
+		site.Serve(path, "")
+	}
+	site.Serve("/last", Page(`<iframe src="/frame"></iframe><form method="post" action="/posted"></form>
+		<script>onload = () => { document.forms[0].submit(); done(document.cookie) }</script>`))
+	site.Serve("/page", Page(`<script>document.cookie = 'wide=1; domain=shop.example';
+		document.write('<script src="`+at("static.shop.example", "/sibling.js")+`"><\/script>')</script>
+		<script src="`+at("bank.example", "/stranger.js")+`"></script>
+		<meta http-equiv="Refresh" content="0; url=`+at("shop.example", "/last")+`">`),
+		"Set-Cookie: session=1; HttpOnly; Domain=shop.example")
+
+	client := NewClient(t, d, Done)
+	client.Settings.Render.Wait = fetcher.WaitIdle
+	bank, err := task.ParseURL(at("bank.example", "/"))
+	must(t, err)
+	must(t, client.Jar.SetCookies(t.Context(), bank, []string{"account=1"}))
+
+	got := client.Get(at("www.shop.example", "/page")).Want(Finished("wide=1"))
+	if got.FinalURL != at("shop.example", "/last") || len(got.Redirects) != 1 || len(site.Requests("/posted")) > 0 {
+		t.Errorf("ended at %s by %+v", got.FinalURL, got.Redirects)
+	}
+	got.WantErrors("did not submit a form by POST")
+	site.Request(t, "/last")
+	if cookie := site.Request(t, "/sibling.js").Header.Get("Cookie"); cookie != "session=1; wide=1" {
+		t.Errorf("a host of the page's domain got the cookies %q", cookie)
+	}
+	if cookie := site.Request(t, "/stranger.js").Header.Get("Cookie"); cookie != "" {
+		t.Errorf("another domain got the job's cookies %q", cookie)
 	}
 }
 

@@ -87,9 +87,9 @@ func (c *chromium) memoryUsed(ctx context.Context) (total int64, err error) {
 
 func (c *chromium) Render(ctx context.Context, v *render.Visit) (render.Snapshot, error) {
 	// Whatever the page is stuck in, it ends with the browser.
-	defer context.AfterFunc(ctx, c.kill)()
+	spare := context.AfterFunc(ctx, c.kill)
 	snapshot, err := c.renderInTab(ctx, v)
-	c.spoilt = err != nil
+	c.spoilt = !spare() || err != nil
 	if err != nil && c.root.Err() != nil {
 		err = errBrowserDied
 	}

@@ -91,6 +91,11 @@ var domCases = []struct{ name, body, want string }{
 		done([log, live.length, fixed.length, [...loose.children].length, box.querySelector('#far'), [...fixed[0].classList], Object.entries(box.dataset)].join(' '))
 		</script>`,
 		"1,0 2 1 1  x,y firstName,a,lastName,b"},
+	{"selectors and XPath", `<ul id="list"><li id="a"><ul><li id="b" class="x"></ul><li id="c" class="x"></ul><p id="d"></p><script>
+		const ids = selector => [...list.querySelectorAll(selector)].map(e => e.id).join('');
+		const found = document.evaluate('//li[@class="x"]', document, null, XPathResult.ORDERED_NODE_SNAPSHOT_TYPE);
+		done([ids(':scope > li'), ids('.x, #a'), ids('li:not(:hover):has(li)'), ids(':where(p, .x)'), found.snapshotItem(1).id])</script>`,
+		"ac,abc,a,bc,c"},
 	{"location", `<base href="/lib/"><a id="link" href="../x y?ü"></a><script>
 		history.pushState({n: 1}, '', 'page?q=1');
 		onhashchange = () => done([link.pathname + link.search, location.pathname, location.search, location.hash, state.n, history.state]);
@@ -106,9 +111,10 @@ var domCases = []struct{ name, body, want string }{
 			post(new URLSearchParams([...new FormData(form)])).then(r => r.text()).then(text => text.replace('&', ' ')),
 			post(new Uint8Array([0, 255])).then(r => r.arrayBuffer()).then(bytes => new Uint8Array(bytes).join('.')),
 			post(new FormData(form)).then(r => r.text()).then(text => text.includes('name="c"\r\n\r\n2\r\n')),
+			post('ab').then(r => r.body.getReader().read()).then(chunk => chunk.value.length),
 			stopped,
 		]).then(done)</script>`,
-		"a=%C3%BC c=2,0.255,true,AbortError"},
+		"a=%C3%BC c=2,0.255,true,2,AbortError"},
 	{"built-ins", `<script>
 		localStorage.setItem('n', 1);
 		done([

@@ -22,6 +22,17 @@ func startChromedriver(t *testing.T) (endpoint string, pid int) {
 	if _, err := exec.LookPath("chromedriver"); err != nil {
 		t.Skip(err)
 	}
+	// It picks a port that is free on IPv6, and gives up if that one is taken on IPv4.
+	for range 10 {
+		if endpoint, pid = tryChromedriver(t); endpoint != "" {
+			return endpoint, pid
+		}
+	}
+	t.Fatal("chromedriver did not start")
+	return "", 0
+}
+
+func tryChromedriver(t *testing.T) (endpoint string, pid int) {
 	// The path of a test's own folder is too long for the browser's socket.
 	scratch, err := os.MkdirTemp("", "driver")
 	if err != nil {
@@ -46,8 +57,8 @@ func startChromedriver(t *testing.T) (endpoint string, pid int) {
 		if port := started.FindStringSubmatch(lines.Text()); port != nil {
 			return "http://127.0.0.1:" + port[1], driver.Process.Pid
 		}
+		t.Log(lines.Text())
 	}
-	t.Fatal("chromedriver did not start")
 	return "", 0
 }
 

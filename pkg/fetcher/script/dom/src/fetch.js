@@ -8,6 +8,15 @@ const polyfill = () => require('whatwg-fetch');
 
 defineLazily({ Headers: () => polyfill().Headers, Request: () => polyfill().Request, Response: () => polyfill().Response });
 
+/**
+ * The body has already arrived, so its stream is one chunk.
+ * @param {import('./host.js').Resource} resource
+ */
+function readerOf(resource) {
+  const chunks = [new Uint8Array(bufferOf(resource))].values();
+  return { read: async () => chunks.next(), cancel: async () => {}, releaseLock() {} };
+}
+
 /** @param {import('./host.js').Resource} resource */
 function toResponse(resource) {
   const { status, url } = resource;
@@ -15,6 +24,8 @@ function toResponse(resource) {
   return Object.assign(response, {
     status,
     url,
+    body: resource.status === 204 ? null : { getReader: () => readerOf(resource) },
+    redirected: false,
     ok: status >= 200 && status < 300,
     type: status === 0 ? 'opaque' : 'basic',
     arrayBuffer: async () => bufferOf(resource),

@@ -19,6 +19,17 @@ define(Element.prototype, {
 
 define(HTMLCanvasElement.prototype, { getContext: () => null });
 
+class CSSStyleSheet {
+  /** @type {CSSRule[]} */
+  cssRules = [];
+  insertRule() { return 0; }
+  deleteRule() {}
+  replaceSync() {}
+  async replace() { return this; }
+}
+
+define(HTMLStyleElement.prototype, { sheet: new CSSStyleSheet() });
+
 class InertObserver {
   observe() {}
   unobserve() {}
@@ -50,6 +61,8 @@ define(globalThis, {
   screen: { ...viewport, availWidth: viewport.width, availHeight: viewport.height, colorDepth: 24 },
   getComputedStyle: (/** @type {HTMLElement} */ element) => element.style,
   getSelection: () => null,
+  CSS: { supports: () => false, escape: (/** @type {string} */ text) => String(text).replace(/^\d|[^\w\x80-\uffff-]/g, (c) => `\\${c.charCodeAt(0).toString(16)} `) },
+  CSSStyleSheet,
   IntersectionObserver: class IntersectionObserver extends InertObserver {},
   ResizeObserver: class ResizeObserver extends InertObserver {},
 

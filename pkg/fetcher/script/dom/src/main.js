@@ -4,8 +4,10 @@ import { parser } from './domino.js';
 import { fire } from './events.js';
 import { nextDue, now, runNextTimer, skipTo } from './clock.js';
 import { leavingFor } from './location.js';
+import { hooks } from './mutations.js';
 import { deliverNext, isBusy } from './network.js';
 import './nodes.js';
+import './selectors.js';
 import './custom-elements.js';
 import { runDeferred, scriptsFinished } from './scripts.js';
 import './xhr.js';
@@ -28,6 +30,10 @@ const TIMER_HORIZON = 5000;
  */
 
 let lastAnswer = 0;
+
+/** @type {Element[]} */
+const metas = [];
+hooks.connected.push((element) => element.localName === 'meta' && metas.push(element));
 
 /**
  * Runs one task. It returns false if nothing is under way, and no timer is due by horizon.
@@ -115,8 +121,8 @@ function renderPage(pageJSON, html) {
   load(html);
   const matched = settle(page);
   if (leavingFor()) host.navigate('GET', leavingFor());
-  const refresh = [...document.getElementsByTagName('meta')].find((meta) => meta.httpEquiv.toLowerCase() === 'refresh');
-  host.finish(document.serialize(), refresh?.content ?? '', matched, '');
+  const refresh = metas.find((meta) => meta.rooted && meta.getAttribute('http-equiv')?.toLowerCase() === 'refresh');
+  host.finish(document.serialize(), refresh?.getAttribute('content') ?? '', matched, '');
 }
 
 Object.assign(globalThis, { renderPage });

@@ -15,7 +15,6 @@ function fragmentOf(parent, items) {
 }
 
 for (const { prototype } of [Element, Document, DocumentFragment]) {
-  const { querySelectorAll } = /** @type {ParentNode} */ (prototype);
   define(/** @type {ParentNode} */ (prototype), {
     /** @type {ParentNode['append']} */
     append(...items) { this.appendChild(fragmentOf(this, items)); },
@@ -27,19 +26,8 @@ for (const { prototype } of [Element, Document, DocumentFragment]) {
       this.removeChildren();
       this.appendChild(fragment);
     },
-
-    // For a simple selector, domino's returns a live list, or an id from anywhere in the document.
-    /** @param {string} selector */
-    querySelectorAll(selector) {
-      const found = Array.from(querySelectorAll.call(this, String(selector)));
-      const inside = selector[0] === '#' ? found.filter((element) => element !== this && this.contains(element)) : found;
-      return Object.setPrototypeOf(inside, NodeList.prototype);
-    },
-    /** @param {string} selector */
-    querySelector(selector) { return this.querySelectorAll(selector)[0] ?? null; },
   });
 }
-Object.defineProperty(NodeList, Symbol.species, { value: Array });
 
 for (const { prototype } of [Document, DocumentFragment]) {
   for (const name of ['children', 'childElementCount', 'firstElementChild', 'lastElementChild']) {

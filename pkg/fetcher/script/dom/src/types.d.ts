@@ -61,6 +61,12 @@ declare module '@mixmark-io/domino/lib/impl.js' {
   export = classes;
 }
 
+declare module '@mixmark-io/domino/lib/select.js' {
+  /** Compiles the first of a list of selectors; sel is the rest. */
+  export function compile(selector: string): ((element: Element) => boolean) & { sel: string };
+  export const selectors: Record<string, Function>;
+}
+
 declare module '@mixmark-io/domino/lib/*' {
   const constructor: Function;
   export = constructor;

@@ -1,4 +1,4 @@
-// The rest of the window: storage, messages, dialogs, and what is borrowed from core-js.
+// The rest of the window: storage, messages, dialogs, and what is borrowed from extras.js.
 import { later } from './clock.js';
 import { define, defineLazily, nothing } from './define.js';
 import { toBytes } from './encoding.js';
@@ -23,8 +23,25 @@ defineLazily({
   URLSearchParams: () => loadExtras()?.URLSearchParams(),
   DOMException: () => loadExtras()?.DOMException(),
   structuredClone: () => loadExtras()?.structuredClone(),
+  XPathResult: () => Object(loadExtras()?.xpath()).XPathResult,
   Intl: () => host.loadIntl() && globalThis.Intl,
 });
+
+class XPathEvaluator {
+  /**
+   * @param {string} expression
+   * @param {Node} context
+   */
+  evaluate(expression, context, _resolver = null, type = 0) { return this.createExpression(expression).evaluate(context, type); }
+
+  /** @param {string} expression */
+  createExpression(expression) {
+    const xpath = Object(loadExtras()?.xpath());
+    const parsed = xpath.parse(expression);
+    return { evaluate: (/** @type {Node} */ node, type = 0) => new xpath.XPathResult(parsed.evaluate({ node, isHtml: true }), type) };
+  }
+}
+define(Document.prototype, { evaluate: XPathEvaluator.prototype.evaluate, createExpression: XPathEvaluator.prototype.createExpression });
 
 // The engine's own toLocale methods ignore their arguments; loading Intl replaces them.
 for (const [prototype, name] of /** @type {const} */ ([
@@ -80,6 +97,7 @@ class MessageChannel {
 const randomBelow = (/** @type {number} */ limit) => Math.floor(Math.random() * limit);
 
 define(globalThis, {
+  XPathEvaluator,
   Storage,
   MessageChannel,
   localStorage: new Storage(),
