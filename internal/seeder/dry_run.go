@@ -66,8 +66,9 @@ func (s *seeder) dryRun(ctx context.Context, source client.Source, table *sites.
 func siteLoads(counts map[string]int64, table *sites.Table) ([]*siteLoad, error) {
 	loads := map[string]*siteLoad{}
 	for site, tasks := range counts {
-		settings, err := table.For(site)
+		settings := table.Written(site)
 		if settings == nil {
+			_, err := table.For(site)
 			return nil, err
 		}
 		if settings.Budget != "" {

@@ -23,7 +23,9 @@ func (r *reading) share(parent context.Context) error {
 	for err == nil {
 		over := len(ended) > 0
 		var batch []jetstream.Msg
-		if batch, err = group.Fetch(ctx); len(batch) > 0 {
+		if batch, err = group.Fetch(ctx); err != nil {
+			break
+		} else if len(batch) > 0 {
 			err = r.handleBatch(ctx, batch)
 			continue
 		}

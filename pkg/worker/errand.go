@@ -107,10 +107,10 @@ func (e *errand) runHop() (next bool, err error) {
 		return false, err
 	}
 	result, err := kit.chain.Fetch(plugins.WithRuntime(e.ctx, e), e.task.Clone())
-	defer result.Close()
 	if err != nil {
 		return false, e.afterError(settings, result, err)
 	}
+	defer result.Close()
 	if e.tried = true; !e.follows(result) {
 		return false, e.afterAnswer(settings, result)
 	}

@@ -29,7 +29,7 @@ type storedCookies struct {
 
 func (j *jar) load(ctx context.Context, u task.URL) error {
 	_, err := j.Cookies(ctx, u)
-	j.takeFailure()
+	_ = j.takeFailure() // that is err
 	return err
 }
 

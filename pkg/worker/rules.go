@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -128,9 +129,10 @@ func (r *rules) takeChanged() map[string]bool {
 
 // settings returns a site's settings. With an error they are still fit for pacing its tasks' failure.
 func (r *rules) settings(site string) (*fetcher.Settings, error) {
-	settings, err := r.table.Load().For(site)
-	if settings == nil {
-		settings = r.config.Defaults
+	table := r.table.Load()
+	settings, err := table.For(site)
+	if err != nil {
+		settings = cmp.Or(table.Written(site), r.config.Defaults)
 	}
 	return settings, err
 }

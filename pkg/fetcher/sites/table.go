@@ -71,6 +71,10 @@ func (t *Table) For(site string) (*fetcher.Settings, error) {
 	return e.resolved, e.err
 }
 
+// Written returns a site's settings with no secrets filled in, which is enough to pace it,
+// or nil if they cannot be read.
+func (t *Table) Written(site string) *fetcher.Settings { return t.find(site).written }
+
 // Scrub removes the secrets that the table knows from a message.
 func (t *Table) Scrub(message string) string { return t.scrubber.Replace(message) }
 
