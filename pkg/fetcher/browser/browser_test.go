@@ -24,6 +24,12 @@ func newDownloader(t testing.TB) fetcher.Downloader {
 }
 
 func TestDownloader(t *testing.T) {
+	scratch, err := os.MkdirTemp("", "browser") // a test's own folder has too long a path for the browser's socket
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer os.RemoveAll(scratch)
+	t.Setenv("TMPDIR", scratch)
 	d := newDownloader(t)
 	if started := rendertest.Descendants(t, os.Getpid()); len(started) > 0 {
 		t.Errorf("%d processes run before the first page", len(started))
@@ -37,6 +43,9 @@ func TestDownloader(t *testing.T) {
 	children := rendertest.Descendants(t, os.Getpid())
 	d.Close()
 	rendertest.WantGone(t, children)
+	if left, _ := os.ReadDir(scratch); len(left) > 0 {
+		t.Errorf("left in the temporary directory: %v", left)
+	}
 }
 
 func testAssets(t *testing.T, d fetcher.Downloader) {

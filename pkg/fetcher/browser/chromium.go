@@ -3,6 +3,7 @@ package browser
 import (
 	"context"
 	"fmt"
+	"os/exec"
 	"strings"
 	"time"
 
@@ -38,7 +39,10 @@ func launch(ctx context.Context, path string) (render.Engine, error) {
 		return nil, err
 	}
 	// chromedp adds --no-sandbox for root, and for nobody else.
-	options := []chromedp.ExecAllocatorOption{chromedp.ExecPath(path), chromedp.ModifyCmdFunc(bindToParent)}
+	options := []chromedp.ExecAllocatorOption{chromedp.ExecPath(path), chromedp.ModifyCmdFunc(func(cmd *exec.Cmd) {
+		bindToParent(cmd)
+		confineTemporaryFiles(cmd)
+	})}
 	for _, flag := range proxy.ChromiumFlags(deadEnd.Addr().String()) {
 		if name, value, ok := strings.Cut(strings.TrimPrefix(flag, "--"), "="); ok {
 			options = append(options, chromedp.Flag(name, value))
@@ -56,6 +60,16 @@ func launch(ctx context.Context, path string) (render.Engine, error) {
 		return nil, fmt.Errorf("%s did not start: %w", path, err)
 	}
 	return c, nil
+}
+
+// confineTemporaryFiles puts in the profile, which chromedp removes, what a killed browser would leave behind.
+func confineTemporaryFiles(cmd *exec.Cmd) {
+	const longestForSockets = 60
+	for _, arg := range cmd.Args {
+		if profile, ok := strings.CutPrefix(arg, "--user-data-dir="); ok && len(profile) <= longestForSockets {
+			cmd.Env = append(cmd.Env, "TMPDIR="+profile)
+		}
+	}
 }
 
 func (c *chromium) Usable() bool {
