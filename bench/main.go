@@ -1,0 +1,99 @@
+//go:build linux
+
+// Command bench measures Fetchpoint beside its peers, against an origin on loopback.
+// docs/performance.md explains the method and has the current figures.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"slices"
+	"strings"
+)
+
+type scenario struct {
+	name string
+	run  func(*bench)
+	// asked scenarios run only when named.
+	asked bool
+}
+
+var scenarios = []scenario{
+	{name: "deep", run: (*bench).deep},
+	{name: "broad", run: (*bench).broad},
+	{name: "broad-https", run: (*bench).broadHTTPS},
+	{name: "embedded", run: (*bench).embedded},
+	{name: "skew", run: (*bench).skew},
+	{name: "scale-out", run: (*bench).scaleOut},
+	{name: "in-flight", run: (*bench).inFlight},
+	{name: "add", run: (*bench).add},
+	{name: "start", run: (*bench).start},
+	{name: "latency", run: (*bench).latency},
+	{name: "idle", run: (*bench).idle},
+	{name: "backlog", run: (*bench).backlog, asked: true},
+}
+
+// roles are the programs that the benchmark plays when it runs itself.
+var roles = map[string]func(args []string){"colly": runColly, "net/http": runFloor, "null-worker": runNullWorker}
+
+const roleVariable = "FETCHPOINT_BENCH_ROLE"
+
+func main() {
+	log.SetFlags(0)
+	if role := roles[os.Getenv(roleVariable)]; role != nil {
+		role(os.Args[1:])
+		return
+	}
+	b := new(bench)
+	flag.IntVar(&b.rounds, "rounds", 3, "runs of each client; the median counts")
+	flag.Float64Var(&b.scale, "size", 1, "multiplies the size of each workload")
+	flag.Uint64Var(&b.seed, "seed", 1, "picks the pages and their order")
+	flag.BoolVar(&b.robots, "robots", false, "have every client but the floor obey robots.txt")
+	flag.StringVar(&b.corpus, "corpus", "/usr/share/doc/python3.11/html", "`folder` of HTML pages to serve (Debian's python3.11-doc)")
+	flag.StringVar(&b.otherURLs, "urls", "", "compare CPU on the URLs in this `file`, which some other origin on loopback serves")
+	flag.StringVar(&b.otherCA, "ca", "", "that origin's root certificate `file`")
+	flag.Usage = func() {
+		fmt.Fprintf(os.Stderr, "Usage: go run -C bench . [FLAGS] [SCENARIO]...\n\nScenarios: %s\n\n", strings.Join(scenarioNames(), " "))
+		flag.PrintDefaults()
+	}
+	flag.Parse()
+	for _, name := range flag.Args() {
+		if !slices.Contains(scenarioNames(), name) {
+			flag.Usage()
+			os.Exit(2)
+		}
+	}
+	b.setUp()
+	defer b.tearDown()
+	for _, s := range scenarios {
+		if flag.NArg() == 0 && !s.asked || slices.Contains(flag.Args(), s.name) {
+			fmt.Printf("\n%s\n", s.name)
+			s.run(b)
+		}
+	}
+}
+
+func scenarioNames() (names []string) {
+	for _, s := range scenarios {
+		names = append(names, s.name)
+	}
+	return names
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err) // so that servers are stopped and files removed
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[len(sorted)/2] + sorted[(len(sorted)-1)/2]) / 2
+}
