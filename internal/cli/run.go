@@ -100,10 +100,13 @@ func Run(root *cobra.Command) int {
 // ErrOutputClosed marks a failed write to standard output. If its reader has gone, as `head` does, the program ends quietly.
 var ErrOutputClosed = errors.New("cannot write to standard output")
 
+// Steers reports whether a terminal would act on a character, and not show it.
+func Steers(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
+
 // Plain makes text from users or the web safe for a terminal.
 func Plain(text string) string {
 	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+		if Steers(r) {
 			return unicode.ReplacementChar
 		}
 		return r

@@ -2,6 +2,7 @@ package seeder
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"time"
@@ -36,6 +37,10 @@ func (s *seeder) addCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if in.dryRun && s.nats.URL == "" {
+			s.console.say("these are the default site settings; give --nats for those of a fleet")
+			return s.dryRun(cmd.Context(), source, previewTable(nil))
+		}
 		return s.connected(func(ctx context.Context, c *client.Client, _ []string) error {
 			if in.dryRun {
 				return s.dryRunOnFleet(ctx, c, source)
@@ -61,7 +66,7 @@ func (s *seeder) add(ctx context.Context, c *client.Client, source client.Source
 		stop = s.showProgress(ctx, c, s.job)
 	}
 	added, err := c.Add(ctx, s.job, source, options)
-	if stop(); err != nil && added.Tasks > 0 {
+	if stop(); err != nil && added.Tasks > 0 && !errors.Is(err, client.ErrRunEnded) {
 		return fmt.Errorf("%w\njob %s is incomplete, with %s queued; the same command queues the rest", explain(ctx, err), s.job, counted(added.Tasks, "task"))
 	} else if err != nil {
 		return err

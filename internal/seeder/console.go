@@ -3,6 +3,7 @@ package seeder
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"strings"
@@ -18,6 +19,8 @@ type console struct {
 	quiet bool
 	// live is set if standard error is a terminal, and screen if standard output is.
 	live, screen bool
+	// visible, if standard output is any terminal, is where data goes.
+	visible io.Writer
 
 	mu       sync.Mutex
 	showing  bool
@@ -27,20 +30,37 @@ type console struct {
 
 func newConsole() *console {
 	capable := os.Getenv("TERM") != "dumb"
-	return &console{live: capable && term.IsTerminal(int(os.Stderr.Fd())), screen: capable && term.IsTerminal(int(os.Stdout.Fd()))}
+	c := &console{live: capable && term.IsTerminal(int(os.Stderr.Fd()))}
+	if term.IsTerminal(int(os.Stdout.Fd())) {
+		c.screen, c.visible = capable, &visibleWriter{to: os.Stdout}
+	}
+	return c
 }
 
 func (c *console) colour() bool { return c.screen && os.Getenv("NO_COLOR") == "" }
 
-// Write writes data to standard output.
+// Write writes data to standard output. A terminal gets no control characters from it.
 func (c *console) Write(data []byte) (int, error) {
+	if c.visible != nil {
+		return c.write(c.visible, data)
+	}
+	return c.write(os.Stdout, data)
+}
+
+// draw writes text whose control characters are all ours.
+func (c *console) draw(text string) error {
+	_, err := c.write(os.Stdout, []byte(text))
+	return err
+}
+
+func (c *console) write(to io.Writer, data []byte) (int, error) {
 	if c.screen && len(data) > 0 {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.erase()
 		c.midLine = data[len(data)-1] != '\n'
 	}
-	n, err := os.Stdout.Write(data)
+	n, err := to.Write(data)
 	if err != nil {
 		err = fmt.Errorf("%w: %w", cli.ErrOutputClosed, err)
 	}

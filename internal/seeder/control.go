@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -99,6 +100,9 @@ func (s *seeder) retryCommand() *cobra.Command {
 			if retried.MaybeSent > 0 {
 				s.console.warn("left out %s that may have reached the server and are not idempotent; --resend includes them", counted(retried.MaybeSent, "request"))
 			}
+			if err == nil && len(kinds) == 0 && status.Jobs[0].Outcomes[task.HTTPError] > 0 {
+				s.console.say("left out %s with an http_error; --kind status retries those", counted(status.Jobs[0].Outcomes[task.HTTPError], "task"))
+			}
 			return s.report(err, "queued "+counted(retried.Tasks, "task")+" again")
 		}),
 	}
@@ -113,11 +117,21 @@ func (s *seeder) retryCommand() *cobra.Command {
 type retentionFlag struct{ retention *client.Retention }
 
 func (r *retentionFlag) define(cmd *cobra.Command) {
-	cmd.Flags().Var(r, "keep", "how long results stay: an age such as 24h, acked (until all groups have read them), both, or forever")
+	cmd.Flags().Var(r, "keep", "how long results stay: an age such as 12h or 7d, acked (until all groups have read them), both, or forever")
 }
 
 func (r *retentionFlag) Type() string   { return "WHILE" }
 func (r *retentionFlag) String() string { return "" }
+
+// parseAge reads a duration, or a number of days.
+func parseAge(text string) (time.Duration, error) {
+	number, inDays := strings.CutSuffix(text, "d")
+	if !inDays {
+		return time.ParseDuration(text)
+	}
+	days, err := strconv.ParseUint(number, 10, 16)
+	return time.Duration(days) * 24 * time.Hour, err
+}
 
 func (r *retentionFlag) Set(text string) error {
 	if r.retention == nil {
@@ -125,7 +139,7 @@ func (r *retentionFlag) Set(text string) error {
 	}
 	for word := range strings.SplitSeq(text, ",") {
 		word = strings.TrimSpace(word)
-		switch age, err := time.ParseDuration(word); {
+		switch age, err := parseAge(word); {
 		case word == "forever":
 			*r.retention = client.Retention{}
 		case word == "acked":
@@ -133,7 +147,7 @@ func (r *retentionFlag) Set(text string) error {
 		case err == nil && age > 0:
 			r.retention.MaxAge = age
 		default:
-			return errors.New("use an age in h, m or s, acked, or forever")
+			return errors.New("use an age in d, h, m or s, acked, or forever")
 		}
 	}
 	return nil

@@ -52,7 +52,7 @@ func (s *seeder) dryRun(ctx context.Context, source client.Source, table *sites.
 	for i, load := range loads {
 		rows[i] = []string{load.name, humanize.Comma(load.tasks), durationText(load.seconds), load.pace}
 	}
-	if err := s.console.print(s.table("SITE\tTASKS\tAT LEAST\tPACE", rows)); err != nil {
+	if err := s.console.draw(s.table("SITE\tTASKS\tAT LEAST\tPACE", rows)); err != nil {
 		return err
 	}
 	summary := fmt.Sprintf("%s on %s, %s invalid.", counted(total, "task"), counted(int64(len(counts)), "site"), humanize.Comma(invalid))

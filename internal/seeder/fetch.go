@@ -209,7 +209,9 @@ func (f *fetching) fetch(ctx context.Context, c *client.Client, job string) erro
 	resumable := f.job != "" || f.data != ""
 	sink := f.out.newSink(f.console, resumable)
 	began, stop := time.Now(), f.showProgress(ctx, c, job)
-	_, err = c.Fetch(ctx, job, f.source, add, sink.readOptions(), sink.write)
+	read := sink.readOptions()
+	read.Discard = !resumable
+	_, err = c.Fetch(ctx, job, f.source, add, read, sink.write)
 	stop()
 	if err = explain(ctx, sink.close(err)); errors.Is(err, cli.ErrInterrupted) {
 		hint := "the same command goes on from here"

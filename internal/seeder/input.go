@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -62,6 +62,9 @@ func (in *inputFlags) open(cmd *cobra.Command, args []string) (*input.Reader, er
 		}
 		args = []string{"-"}
 	}
+	if slices.Contains(args, "-") && slices.Contains(in.bodies, "@-") {
+		return nil, cli.Usagef("standard input cannot hold both the body and the URLs")
+	}
 	if err := in.completeTemplate(cmd); err != nil {
 		return nil, cli.Usage(err)
 	}
@@ -99,46 +102,13 @@ func (in *inputFlags) completeTemplate(cmd *cobra.Command) error {
 	return err
 }
 
-// readBody joins the bodies as curl does.
-func (in *inputFlags) readBody() error {
-	var parts []string
-	for _, body := range in.bodies {
-		if path, isFile := strings.CutPrefix(body, "@"); isFile {
-			file, err := os.Open(path)
-			if err != nil {
-				return err
-			}
-			data, err := io.ReadAll(io.LimitReader(file, task.MaxTaskBytes+1))
-			if file.Close(); err != nil {
-				return err
-			}
-			body = string(data)
-		}
-		parts = append(parts, body)
-	}
-	if len(parts) == 0 {
-		return nil
-	}
-	t := &in.Template
-	if t.BodyBytes = []byte(strings.Join(parts, "&")); len(t.BodyBytes) > task.MaxTaskBytes {
-		return fmt.Errorf("the body is larger than a task may be (%d KiB)", task.MaxTaskBytes>>10)
-	}
-	if t.Headers.Get("Content-Type") == "" {
-		t.Headers.Set("Content-Type", "application/x-www-form-urlencoded")
-	}
-	if t.Method == "" {
-		t.Method = "POST"
-	}
-	return nil
-}
-
 // source applies --not-before, which is kept out of the reader's fingerprint as it can be relative.
 func (in *inputFlags) source(reader *input.Reader) (client.Source, error) {
 	if in.notBefore == "" {
 		return reader, nil
 	}
 	at, err := time.Parse(time.RFC3339, in.notBefore)
-	if wait, notDuration := time.ParseDuration(in.notBefore); notDuration == nil {
+	if wait, notDuration := parseAge(in.notBefore); notDuration == nil {
 		at, err = time.Now().Add(wait).Truncate(time.Second).Add(time.Second), nil
 	}
 	if err != nil {

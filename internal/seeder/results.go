@@ -22,6 +22,11 @@ func (s *seeder) resultsCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	read := func(ctx context.Context, c *client.Client, _ []string) error {
+		if follow {
+			if err := s.checkAwaitable(ctx, c, s.job); err != nil {
+				return err
+			}
+		}
 		sink := out.newSink(s.console, true)
 		options := sink.readOptions()
 		sink.group, options.Group, options.Follow, options.Outcomes, options.Sites = group, group, follow, out.outcomes, out.sites
@@ -57,7 +62,11 @@ func (s *seeder) noteUnfinished(ctx context.Context, c *client.Client) {
 		return
 	}
 	job := status.Jobs[0]
-	if job.Phase != client.Done && job.Phase != client.Cancelled {
+	switch {
+	case job.Phase == client.Done, job.Phase == client.Cancelled:
+	case s.stored:
+		s.console.say("job %s has %s left: %s", job.Name, counted(job.Left, "task"), interruptedFetch)
+	default:
 		s.console.say("job %s is %s, with %s left; --follow waits for the rest", job.Name, job.Phase, counted(job.Left, "task"))
 	}
 	if job.Expired > 0 {

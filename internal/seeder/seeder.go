@@ -2,11 +2,11 @@
 package seeder
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -23,6 +23,8 @@ type seeder struct {
 	data    string
 	job     string
 	console *console
+	// stored is set while a command looks at an embedded folder, where no worker runs.
+	stored bool
 }
 
 // Command returns the root command.
@@ -55,8 +57,11 @@ Each connection flag has a variable: --nats is FETCHPOINT_NATS.`,
 	cobra.EnableCommandSorting = false
 	root.AddCommand(s.fetchCommand(), s.addCommand(), s.resultsCommand(), s.statusCommand(), s.sitesCommand())
 	root.AddCommand(s.controlCommands()...)
+	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
-		cmd.Flags().SortFlags = false
+		if cmd.Flags().SortFlags = false; cmd.Name() == "completion" {
+			cmd.Example = "  source <(seeder completion bash)\n  seeder completion fish | source"
+		}
 	}
 	return root
 }
@@ -96,49 +101,13 @@ func (s *seeder) checkFlags(cmd *cobra.Command) error {
 	default:
 		s.data = ""
 	}
+	if strings.ContainsAny(s.data, "={") && !embedded.Exists(s.data) || strings.HasPrefix(s.data, "@") {
+		return cli.Usagef("--data names a folder; a request's body goes after -d")
+	}
 	if s.job == "" && !cmd.Flags().Changed("job") {
 		return nil
 	}
 	return cli.Usage(broker.CheckJobName(s.job))
-}
-
-// connected makes a command's function that runs with a client: of the fleet, of the folder
-// given with --data, or of the folder in which an interrupted embedded fetch has left the job.
-func (s *seeder) connected(run func(ctx context.Context, c *client.Client, args []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) (err error) {
-		if err := s.checkFlags(cmd); err != nil {
-			return err
-		}
-		config, dir := s.nats, s.data
-		left := config.URL == "" && dir == "" && s.job != "" && embedded.Exists(embedded.JobFolder(s.job))
-		if left {
-			dir = embedded.JobFolder(s.job)
-		}
-		if dir != "" {
-			if !embedded.Exists(dir) {
-				return cli.Usagef("%s holds no jobs: `seeder fetch --data %[1]s` puts them there", dir)
-			}
-			server, failure := embedded.Start(dir)
-			if failure != nil {
-				return failure
-			}
-			config.InProcess = server
-			defer func() {
-				if left && cmd.Name() == "rm" && err == nil {
-					err = server.Discard()
-				} else {
-					err = errors.Join(err, server.Stop())
-				}
-			}()
-		}
-		config.URL = cmp.Or(config.URL, cli.DefaultNATS)
-		c, err := client.Connect(cmd.Context(), config)
-		if err != nil {
-			return err
-		}
-		defer c.Close()
-		return explain(cmd.Context(), run(cmd.Context(), c, args))
-	}
 }
 
 // explain replaces what a cancelled call says with why it was cancelled.

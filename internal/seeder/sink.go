@@ -2,9 +2,11 @@ package seeder
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -55,13 +57,13 @@ type sink struct {
 	saved   time.Time
 	// repeats are the Unconfirmed of an earlier run, and batch this run's.
 	repeats, batch []string
-	// hints has the kinds of error whose advice has been shown.
-	hints map[task.Kind]bool
+	// kinds counts this run's errors.
+	kinds map[task.Kind]int64
 	lost  int64
 }
 
 func (o *outputFlags) newSink(to *console, resumable bool) *sink {
-	s := &sink{flags: o, console: to, hints: map[task.Kind]bool{}}
+	s := &sink{flags: o, console: to, kinds: map[task.Kind]int64{}}
 	s.Outcomes = map[task.Outcome]int64{}
 	if info, err := os.Stat(o.Path); resumable && o.toFile() && (err != nil || info.Mode().IsRegular() || info.IsDir()) {
 		s.path = filepath.Clean(o.Path) + ".resume"
@@ -117,7 +119,7 @@ func (s *sink) write(r *task.FetchResult) error {
 		return nil
 	}
 	if s.wanted(r) {
-		if err := s.writer.Write(r); errors.Is(err, output.ErrResult) && s.group == "" && !errors.Is(err, cli.ErrInterrupted) {
+		if err := s.writer.Write(r); errors.Is(err, output.ErrResult) && s.group == "" && !interrupted(err) {
 			s.console.warn("%s: %v", r.URL, err)
 			s.lost++
 		} else if err != nil {
@@ -127,11 +129,17 @@ func (s *sink) write(r *task.FetchResult) error {
 	if s.Outcomes[r.Outcome]++; s.group != "" {
 		s.batch = append(s.batch, id)
 	}
-	if r.Error != nil && !s.hints[r.Error.Kind] && (r.Error.Kind == task.KindPrivateAddress || r.Error.Kind == task.KindSettings) {
-		s.hints[r.Error.Kind] = true
+	if r.Error == nil {
+		return nil
+	}
+	if s.kinds[r.Error.Kind]++; s.kinds[r.Error.Kind] == 1 && (r.Error.Kind == task.KindPrivateAddress || r.Error.Kind == task.KindSettings) {
 		s.console.warn("%s: %s", r.URL, r.Error.Message)
 	}
 	return nil
+}
+
+func interrupted(err error) bool {
+	return errors.Is(err, cli.ErrInterrupted) || errors.Is(err, context.Canceled)
 }
 
 // commit flushes the output. The bookmark may lag by a second, except in a group, which forgets what is acknowledged.
@@ -178,7 +186,14 @@ func (s *sink) close(cause error) error {
 }
 
 func (s *sink) summary(took time.Duration) string {
-	return fmt.Sprintf("%s in %s%s", counted(s.Total(), "result"), durationText(took.Seconds()), outcomesText(": ", s.Outcomes))
+	line := fmt.Sprintf("%s in %s%s", counted(s.Total(), "result"), durationText(took.Seconds()), outcomesText(": ", s.Outcomes))
+	commonest := slices.SortedFunc(maps.Keys(s.kinds), func(a, b task.Kind) int {
+		return cmp.Or(cmp.Compare(s.kinds[b], s.kinds[a]), cmp.Compare(a, b))
+	})
+	if len(commonest) == 0 {
+		return line
+	}
+	return line + " (errors: " + strings.Join(names(commonest), ", ") + ")"
 }
 
 func outcomesText(lead string, counts map[task.Outcome]int64) string {

@@ -38,7 +38,7 @@ func (s *seeder) statusCommand() *cobra.Command {
 			}
 			status, err := c.Status(ctx, s.job)
 			if err == nil {
-				err = s.console.print(s.formatStatus(status, asJSON))
+				err = s.printStatus(status, asJSON, "")
 			}
 			if err = cmp.Or(waited, err); err != nil || !wait {
 				return err
@@ -73,6 +73,9 @@ func (s *seeder) awaitJobs(ctx context.Context, c *client.Client) error {
 		}
 	}
 	for _, job := range jobs {
+		if err := s.checkAwaitable(ctx, c, job); err != nil {
+			return err
+		}
 		stop := s.showProgress(ctx, c, job)
 		err := c.Wait(ctx, job)
 		if stop(); err != nil {
@@ -83,16 +86,14 @@ func (s *seeder) awaitJobs(ctx context.Context, c *client.Client) error {
 }
 
 func (s *seeder) watchStatus(ctx context.Context, c *client.Client, asJSON bool) error {
+	between := "\n"
+	if s.console.screen {
+		between = "\x1b[H\x1b[2J"
+	}
 	for {
 		status, err := c.Status(ctx, s.job)
 		if err == nil {
-			text := s.formatStatus(status, asJSON)
-			if s.console.screen && !asJSON {
-				text = "\x1b[H\x1b[2J" + text
-			} else if !asJSON {
-				text += "\n"
-			}
-			err = s.console.print(text)
+			err = s.printStatus(status, asJSON, between)
 		}
 		if err != nil && ctx.Err() == nil {
 			return err
@@ -105,11 +106,18 @@ func (s *seeder) watchStatus(ctx context.Context, c *client.Client, asJSON bool)
 	}
 }
 
-func (s *seeder) formatStatus(status *client.Status, asJSON bool) string {
-	if asJSON {
-		line, _ := json.Marshal(status) // it holds only text and finite numbers
-		return string(line) + "\n"
+// printStatus puts lead before the text form.
+func (s *seeder) printStatus(status *client.Status, asJSON bool, lead string) error {
+	if s.stored && len(status.Notices) > 0 {
+		status.Notices = []string{interruptedFetch}
 	}
+	if asJSON {
+		return json.NewEncoder(s.console).Encode(status)
+	}
+	return s.console.draw(lead + s.formatStatus(status))
+}
+
+func (s *seeder) formatStatus(status *client.Status) string {
 	var jobs, failures, sites, workers [][]string
 	for _, j := range status.Jobs {
 		outcomes := outcomesText("", j.Outcomes)

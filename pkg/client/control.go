@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -13,7 +14,23 @@ import (
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
+// adopt makes the record of a job that was published to directly, if no worker has yet.
+func (c *Client) adopt(ctx context.Context, name string) error {
+	_, missing := c.broker.Job(ctx, name)
+	if !errors.Is(missing, ErrNoJob) {
+		return missing
+	}
+	if waiting, err := c.broker.HasTasks(ctx, name); !waiting {
+		return cmp.Or(err, missing)
+	}
+	_, err := c.broker.EnsureJob(ctx, name, func(job *broker.Job, isNew bool) error { job.Open = job.Open || isNew; return nil })
+	return err
+}
+
 func (c *Client) move(ctx context.Context, name string, to broker.JobState) error {
+	if err := c.adopt(ctx, name); err != nil {
+		return err
+	}
 	_, err := c.broker.UpdateJob(ctx, name, func(job *broker.Job) error {
 		if job.State == broker.Removing || job.State == broker.Cancelled && to != broker.Cancelled {
 			return fmt.Errorf("job %s is %s", name, job.State)
@@ -53,6 +70,9 @@ func (c *Client) Cancel(ctx context.Context, job string) error {
 
 // CloseJob says that no more tasks will be published to a job, and gives up its interrupted runs.
 func (c *Client) CloseJob(ctx context.Context, name string) error {
+	if err := c.adopt(ctx, name); err != nil {
+		return err
+	}
 	if _, err := c.broker.UpdateJob(ctx, name, func(job *broker.Job) error { job.Open = false; return nil }); err != nil {
 		return err
 	}
@@ -68,6 +88,9 @@ func (c *Client) SetRetention(ctx context.Context, name string, retention Retent
 
 // Remove deletes a job with its tasks, results and cookies.
 func (c *Client) Remove(ctx context.Context, job string) error {
+	if err := c.adopt(ctx, job); err != nil {
+		return err
+	}
 	c.opened.Delete(job)
 	return c.broker.RemoveJob(ctx, job)
 }

@@ -27,6 +27,9 @@ type ReadOptions struct {
 	// Group shares the results among all readers of that name, and resumes where they stopped.
 	// A result counts as read once its handler and Commit have returned, so after a crash one may come twice.
 	Group string
+	// Discard deletes the job's results soon after they are handled and committed, whatever the
+	// filters. It is for a job with one reader, outside a group, that will not resume.
+	Discard bool
 
 	// Resume is asked once, before any result, for the cursor to go on after. reading
 	// identifies the job or run: a cursor of another is worthless, and zero is the start.
@@ -121,6 +124,7 @@ type reading struct {
 	seen              keyset.Set
 	count             int64
 	cursor, committed uint64
+	discarded         uint64
 }
 
 func (r *reading) run(parent context.Context) (err error) {
@@ -160,6 +164,7 @@ func (r *reading) run(parent context.Context) (err error) {
 			}
 		case <-second.C:
 			recount = over // the last result may have expired or been superseded
+			err = r.discard(ctx)
 		}
 		if recount && err == nil {
 			last, err = r.broker.LastResult(ctx, r.job, r.options.filter())
@@ -206,7 +211,18 @@ func (r *reading) deliver(ctx context.Context, data []byte) error {
 		return fmt.Errorf("a result of job %s cannot be read: %w", r.job, err)
 	}
 	r.broker.AttachBodies(ctx, result)
-	return r.handle(result)
+	if err := r.handle(result); err != nil || !r.options.Discard {
+		return err
+	}
+	return r.broker.DiscardBodies(ctx, result)
+}
+
+func (r *reading) discard(ctx context.Context) error {
+	if !r.options.Discard || r.discarded == r.committed {
+		return nil
+	}
+	r.discarded = r.committed
+	return r.broker.DiscardResults(ctx, r.job, r.discarded)
 }
 
 func (r *reading) commit() error {

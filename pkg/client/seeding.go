@@ -128,6 +128,9 @@ func (s *seeding) added() Added {
 	return Added{Tasks: s.queued.Load(), Rejected: s.window.rejected.Load()}
 }
 
+// ErrRunEnded means that a run was ended from elsewhere while it was adding tasks.
+var ErrRunEnded = errors.New("it was cancelled, closed or removed meanwhile, or another seeder has taken this run over")
+
 // seed queues the whole input, and saves the run as seeded or stopped.
 func (s *seeding) seed(parent context.Context) error {
 	ctx, cancel := context.WithCancelCause(parent)
@@ -137,12 +140,14 @@ func (s *seeding) seed(parent context.Context) error {
 	err := s.window.pump(ctx)
 	close(stopBeating)
 	beating.Wait()
-	if errors.Is(err, broker.ErrChanged) {
-		return fmt.Errorf("job %s was cancelled, closed or removed meanwhile, or another seeder has taken this run over", s.run.Job)
-	}
 	s.run.Tasks, s.run.Seeded, s.run.Stopped = s.queued.Load(), err == nil, err != nil
 	if err == nil {
-		return s.broker.SaveRun(parent, s.run)
+		err = s.broker.SaveRun(parent, s.run)
+	}
+	if errors.Is(err, broker.ErrChanged) {
+		return fmt.Errorf("job %s: %w", s.run.Job, ErrRunEnded)
+	} else if s.run.Seeded {
+		return err
 	}
 	farewell, cancelFarewell := context.WithTimeout(context.WithoutCancel(parent), time.Second)
 	defer cancelFarewell()

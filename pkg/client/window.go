@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -199,7 +200,7 @@ func (w *window) pack(given *task.Task) error {
 // prepare gives a task its validators, and what the tasks that it leads to will need.
 func (w *window) prepare(t *task.Task, u task.URL) (err error) {
 	since := w.s.options.Since
-	if since != nil && t.Since == nil {
+	if since != nil && t.Since == nil && t.Verb() == http.MethodGet { // a URL alone does not identify a POST
 		if validators, ok := since.validators[broker.URLHash(u.String())]; ok {
 			t.Since = &validators
 		}
