@@ -11,6 +11,7 @@ type errands struct {
 	peeks        []peeking
 	newNotes     []entry
 	drops        []member
+	reset        bool
 }
 
 type lookup struct {
@@ -34,8 +35,8 @@ func (e *errands) fill(r *request) bool {
 	for _, p := range e.peeks {
 		r.Peeks = append(r.Peeks, p.peek)
 	}
-	r.NewNotes, r.Drops = e.newNotes, e.drops
-	return len(e.reads)+len(e.notes)+len(e.peeks)+len(e.newNotes)+len(e.drops) > 0
+	r.NewNotes, r.Drops, r.Reset = e.newNotes, e.drops, e.reset
+	return e.reset || len(e.reads)+len(e.notes)+len(e.peeks)+len(e.newNotes)+len(e.drops) > 0
 }
 
 func (e *errands) answer(r *reply) {

@@ -1,12 +1,13 @@
 -- One atomic exchange with a Scheduler. store.go describes the request and the reply, which
 -- travel as msgpack arrays in field order; store_memory.go does the same in process.
 -- KEYS: meta, sessions, records, lanes, new notes, old notes, then the sorted sets in use.
--- ARGV: the key prefix of sorted sets, the request, the reservation, the cap on notes.
+-- ARGV: the key prefix of sorted sets, the request, the reservation, the cap on notes, and the
+-- server's run id and count of evicted keys.
 local META, SESSIONS, RECORDS, LANES, NEW_NOTES, OLD_NOTES = unpack(KEYS, 1, 6)
 local FIRST_DUE_SCORE, VERSION_BYTES = 1e15, 8
 local prefix, reservation, max_note_bytes = ARGV[1], tonumber(ARGV[3]), tonumber(ARGV[4])
-local session, epoch, promised, number, lease, leader_lease, known, new_identity, survey, lanes_version,
-  writes, drops, new_notes, reads, notes, want, picks, peeks = unpack(cmsgpack.unpack(ARGV[2]), 1, 18)
+local session, epoch, promised, number, lease, leader_lease, known, new_identity, survey, lanes_version, reset,
+  writes, drops, new_notes, reads, notes, want, picks, peeks = unpack(cmsgpack.unpack(ARGV[2]), 1, 19)
 local NONE = {}
 
 local time = redis.call('TIME')
@@ -35,10 +36,23 @@ if session ~= 0 then
   if state then expiry, last_number, last_verdicts = cmsgpack.unpack(state) end
 end
 
+if reset and expiry > now and epoch == store_epoch then identity = nil end
+
 -- A store that is new, restarted or behind its client may have forgotten leases.
 local rolled_back = session ~= 0 and lease > 0 and (epoch > store_epoch or epoch == store_epoch and promised > now and last_number < number - 1)
 if (not identity or meta[7] or rolled_back) and lease > 0 then
   if identity or known ~= '' then hold = now + lease end
+  if not identity then
+    -- What is left of a store that lost some keys contradicts itself.
+    if store_epoch > 0 or redis.call('EXISTS', SESSIONS, RECORDS, LANES) > 0 or tonumber(ARGV[6]) > 0 then
+      hold = (store_epoch > 0 or hold > 0) and now + lease or 0
+      for _, key in ipairs(redis.call('KEYS', prefix .. '*')) do
+        if key ~= META and key ~= NEW_NOTES and key ~= OLD_NOTES then redis.call('UNLINK', key) end
+      end
+    end
+    redis.call('HSETNX', META, 'server', ARGV[5])
+    redis.call('HSETNX', META, 'evicted', ARGV[6])
+  end
   identity, store_epoch, store_lanes_version, expiry = identity or new_identity, math.max(now, epoch + 1), now, 0
   redis.call('DEL', SESSIONS)
   redis.call('HDEL', META, 'restarted', 'leader_until')
@@ -185,6 +199,6 @@ for i, peek in ipairs(peeks or NONE) do
 end
 
 return cmsgpack.pack({
-  now, session, store_epoch, identity, hold, leader, store_lanes_version, survey, sessions, lanes,
+  now, session, store_epoch, identity or '', hold, leader, store_lanes_version, survey, sessions, lanes,
   verdicts, current, each_slice('HMGET', RECORDS, reads or NONE, {}), found_notes, picked, peeked,
 })

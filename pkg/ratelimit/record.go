@@ -10,7 +10,7 @@ import (
 // internalKey starts every record key that is not a site's. Callers' keys cannot start with it.
 const internalKey = "\x00"
 
-// cursorKey's record says, in LastSeq, how far the task stream is indexed.
+// cursorKey's record says how far the task stream is indexed: up to LastSeq, which was stored at its one Rest.
 const cursorKey = internalKey + "cursor"
 
 // record is all that the store knows of one site, or of several that share a budget.

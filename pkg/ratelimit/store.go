@@ -63,6 +63,8 @@ type request struct {
 	// A survey comes back if it is asked for, or if the lanes are no longer at LanesVersion.
 	Survey       bool
 	LanesVersion int64
+	// Reset empties the store and ends every session, in place of all that follows.
+	Reset bool
 
 	Writes []write
 	// Drops removes members whatever any record says.

@@ -50,6 +50,10 @@ func (s *memoryStore) exchange(_ context.Context, r *request) (*reply, error) {
 	if answer.Session = s.renew(r, answer.Now); answer.Session == 0 {
 		return answer, nil
 	}
+	if r.Reset {
+		s.reset(answer.Now + Instant(r.Lease))
+		return &reply{Now: answer.Now}, nil
+	}
 	if s.leader == answer.Session || r.LeaderLease > 0 && s.leaderUntil <= answer.Now {
 		s.leader, s.leaderUntil = answer.Session, answer.Now+Instant(r.LeaderLease)
 		answer.Leader = r.LeaderLease > 0
@@ -83,6 +87,15 @@ func (s *memoryStore) exchange(_ context.Context, r *request) (*reply, error) {
 		answer.Peeks = append(answer.Peeks, peeked{Names: set.highest(p.Limit), Due: set.countUpTo(int64(answer.Now))})
 	}
 	return answer, nil
+}
+
+func (s *memoryStore) reset(hold Instant) {
+	s.hold, s.leaderUntil = hold, 0
+	s.lanesVersion++
+	clear(s.sessions)
+	clear(s.records)
+	clear(s.sets)
+	clear(s.lanes)
 }
 
 func (s *memoryStore) renew(r *request, now Instant) Instant {

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -22,15 +23,6 @@ const FormatVersion = 1
 var exchangeSource string
 
 var exchangeScript = redis.NewScript(exchangeSource)
-
-// noteServerSource marks the state as restarted when it was last seen on another server process.
-const noteServerSource = `
-local before = redis.call('HGET', KEYS[1], 'server')
-if before and before ~= ARGV[1] then redis.call('HSET', KEYS[1], 'restarted', 1) end
-return redis.call('HSET', KEYS[1], 'server', ARGV[1])`
-
-// ErrEvicting means that Redis may drop keys when it is short of memory.
-var ErrEvicting = errors.New("this Redis evicts keys, which would lose track of tasks: set maxmemory-policy to noeviction")
 
 // RedisConfig says where a fleet's tokens are.
 type RedisConfig struct {
@@ -46,6 +38,8 @@ type redisStore struct {
 	client *redis.Client
 	prefix string
 	fixed  []string
+	// inspected is the last look at the server that found it fit.
+	inspected atomic.Pointer[inspection]
 }
 
 // NewRedisStore connects to Redis and checks that it is fit for use.
@@ -55,7 +49,7 @@ func NewRedisStore(ctx context.Context, config RedisConfig) (Store, error) {
 		s.fixed = append(s.fixed, s.prefix+name)
 	}
 	var err error
-	if s.client, err = dialRedis(config, s.checkServer); err != nil {
+	if s.client, err = dialRedis(config, s.onConnect); err != nil {
 		return nil, err
 	}
 	if err := s.client.Ping(ctx).Err(); err != nil {
@@ -63,27 +57,16 @@ func NewRedisStore(ctx context.Context, config RedisConfig) (Store, error) {
 		if _, unreachable := errors.AsType[*net.OpError](err); unreachable {
 			return nil, fmt.Errorf("cannot reach Redis at %s (%w): check the address, or start one with `redis-server`", redactURL(config.URL), err)
 		}
-		return nil, fmt.Errorf("cannot use Redis at %s: %w", redactURL(config.URL), err)
+		return nil, fmt.Errorf("cannot use Redis at %s: %w", redactURL(config.URL), explainRedis(err))
 	}
 	return s, nil
 }
 
-// checkServer runs on each new connection, as every restart or failover makes one.
-func (s *redisStore) checkServer(ctx context.Context, conn *redis.Conn) error {
-	info, err := conn.InfoMap(ctx).Result()
-	if err != nil {
-		return err
-	}
-	if info["Server"]["redis_mode"] == "sentinel" {
-		return nil
-	}
-	if memory := info["Memory"]; memory["maxmemory"] != "0" && strings.HasPrefix(memory["maxmemory_policy"], "allkeys") {
-		return ErrEvicting // the volatile policies are harmless: no key of ours expires
-	}
-	return conn.Eval(ctx, noteServerSource, s.fixed[:1], info["Server"]["run_id"]).Err()
-}
-
 func (s *redisStore) exchange(ctx context.Context, r *request) (*reply, error) {
+	server, err := s.recentInspection(ctx)
+	if err != nil {
+		return nil, explainRedis(err)
+	}
 	var packed bytes.Buffer
 	encoder := msgpack.NewEncoder(&packed)
 	encoder.UseArrayEncodedStructs(true)
@@ -92,9 +75,9 @@ func (s *redisStore) exchange(ctx context.Context, r *request) (*reply, error) {
 		return nil, err
 	}
 	answer, err := exchangeScript.Run(ctx, s.client, s.keys(r),
-		s.prefix, packed.Bytes(), reservation.Microseconds(), maxNoteBytes).Text()
+		s.prefix, packed.Bytes(), reservation.Microseconds(), maxNoteBytes, server.runID, server.evicted).Text()
 	if err != nil {
-		return nil, err
+		return nil, explainRedis(err)
 	}
 	var decoded reply
 	return &decoded, msgpack.NewDecoder(strings.NewReader(answer)).Decode(&decoded)
@@ -141,6 +124,7 @@ func (s *redisStore) Close() error { return s.client.Close() }
 const redisTimeout = 2 * time.Second
 
 func dialRedis(config RedisConfig, onConnect func(context.Context, *redis.Conn) error) (*redis.Client, error) {
+	silenceGoRedis()
 	address := config.URL
 	if !strings.Contains(address, "://") {
 		address = "redis://" + address

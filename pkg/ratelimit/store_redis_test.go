@@ -59,3 +59,42 @@ func TestAnEvictingRedisIsRefused(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 }
+
+func TestAFlushDoesNotHideALaterRestart(t *testing.T) {
+	t.Parallel()
+	server := testenv.StartRedis(t)
+	store := connect(t, server)
+	join := func() (answer *reply) {
+		testenv.Eventually(t, "Redis answers", func() bool {
+			var err error
+			answer, err = store.exchange(t.Context(), &request{Number: 1, Lease: 1e6, Identity: "one"})
+			return err == nil
+		})
+		return answer
+	}
+	server.Do(t, "FLUSHALL")
+	before := join()
+	server.Do(t, "SAVE")
+	server.Kill()
+	server.Restart(t)
+	if after := join(); after.Epoch == before.Epoch || after.Hold <= before.Now {
+		t.Errorf("the restart went unnoticed: %+v", after)
+	}
+}
+
+func TestAStoreThatMayHaveLostKeysStartsAfresh(t *testing.T) {
+	t.Parallel()
+	server := testenv.StartRedis(t)
+	r := newRig(t, connect(t, server))
+	s, _ := r.start()
+	r.add(parcel("a", "j", 1))
+	old := r.next()
+	// As if a key had been evicted since the last look, under a policy that has been changed back.
+	meta, _ := server.Do(t, "KEYS", "*:meta").StringSlice()
+	server.Do(t, "HSET", meta[0], "evicted", "-1")
+	testenv.Eventually(t, "the lease has lapsed", func() bool { return !old.Valid() })
+	receive(t, r.terms)
+	if survey, err := s.Survey(t.Context(), 1); err != nil || len(survey.Lanes) > 0 || survey.Hold == 0 {
+		t.Errorf("got %+v, error %v", survey, err)
+	}
+}

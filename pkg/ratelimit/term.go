@@ -11,6 +11,8 @@ type Term struct {
 	session *session
 	ctx     context.Context
 	cancel  context.CancelFunc
+	// newest is when the last parcel added was stored.
+	newest Instant
 }
 
 func (s *Scheduler) setLeader(leader bool) {
@@ -36,21 +38,42 @@ type Parcel struct {
 	Seq       uint64
 	Tasks     int
 	NotBefore Instant
+	// Stored is when the task stream took it, by that stream's clock.
+	Stored Instant
 }
 
 // Cursor returns the sequence up to which every parcel has been added.
 func (s *Scheduler) Cursor(ctx context.Context) (uint64, error) {
-	stored, err := s.read(ctx, cursorKey)
+	seq, _, err := s.Position(ctx)
+	return seq, err
+}
+
+// Position returns the Cursor, and when the parcel at it was Stored.
+func (s *Scheduler) Position(ctx context.Context) (seq uint64, stored Instant, err error) {
+	records, err := s.read(ctx, cursorKey)
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
-	r, err := decodeRecord(stored[0])
-	return r.LastSeq, err
+	r, err := decodeRecord(records[0])
+	if len(r.Rests) > 0 {
+		stored = r.Rests[0]
+	}
+	return r.LastSeq, stored, err
+}
+
+// Rebuild empties the schedule, because the task stream is no longer the one that it describes.
+// It returns when the term has ended, as all leases do.
+func (t *Term) Rebuild() {
+	t.s.post(func() { t.s.errands.reset = t.s.errands.reset || t.s.session == t.session })
+	<-t.ctx.Done()
 }
 
 // Add schedules parcels, which must follow the cursor in order and leave none out.
 // Adding one again does no harm. After an error the term must not be used again.
 func (t *Term) Add(parcels []Parcel) error {
+	if len(parcels) > 0 {
+		t.newest = parcels[len(parcels)-1].Stored
+	}
 	_, err := ask(t.ctx, t.s, len(parcels), func(i int, answer func(struct{}, error)) {
 		p := &parcels[i]
 		t.s.enlist(p.Key, "", operation{
@@ -61,9 +84,10 @@ func (t *Term) Add(parcels []Parcel) error {
 	return err
 }
 
-// Advance moves the cursor to a parcel that has been added, or back if the stream has become shorter.
+// Advance moves the cursor to the last parcel that has been added.
 func (t *Term) Advance(seq uint64) error {
-	return t.s.await(t.ctx, cursorKey, "", operation{fence: t.session, apply: func(e *edit) { e.LastSeq = seq }})
+	stored := []Instant{t.newest}
+	return t.s.await(t.ctx, cursorKey, "", operation{fence: t.session, apply: func(e *edit) { e.LastSeq, e.Rests = seq, stored }})
 }
 
 func (e *edit) add(p *Parcel) {
