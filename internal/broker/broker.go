@@ -93,7 +93,8 @@ func Connect(ctx context.Context, config Config, patience time.Duration) (*Broke
 func (b *Broker) options(config Config) []nats.Option {
 	options := []nats.Option{
 		nats.Name("fetchpoint"), nats.MaxReconnects(-1), nats.ReconnectWait(250 * time.Millisecond),
-		nats.PingInterval(5 * time.Second), nats.IgnoreAuthErrorAbort(), nats.NoCallbacksAfterClientClose(),
+		nats.PingInterval(2 * time.Second), nats.MaxPingsOutstanding(4), nats.FlusherTimeout(10 * time.Second),
+		nats.IgnoreAuthErrorAbort(), nats.NoCallbacksAfterClientClose(),
 		// Nothing waits in a buffer, to be stored long after its sender has given up.
 		nats.ReconnectBufSize(-1),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {

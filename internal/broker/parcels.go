@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"strconv"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -97,6 +98,18 @@ func (b *Broker) DeleteParcel(ctx context.Context, seq uint64) error {
 // TailParcels reads the parcels after a sequence, and waits for more.
 func (b *Broker) TailParcels(ctx context.Context, after uint64) *Tail {
 	return b.tail(ctx, b.tasksStream(), []string{b.subject("tasks", ">")}, after, false)
+}
+
+// Rewound reports whether the task stream has lost its last writes since it stored the message
+// at seq, as it can in a power cut. It then gives their sequences to other messages.
+func (b *Broker) Rewound(ctx context.Context, seq uint64, stored time.Time) (bool, error) {
+	state, err := b.TaskStreamState(ctx)
+	if err != nil || state.LastSeq < seq {
+		return err == nil, err
+	}
+	since := stored.Add(time.Millisecond)
+	m, err := b.get(ctx, b.tasksStream(), query{Since: &since, Next: ">"})
+	return m != nil && m.Seq <= seq && m.Time.After(since), err
 }
 
 // OldestParcel returns a job's first parcel, or nil.

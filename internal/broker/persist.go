@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"net"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -40,6 +40,7 @@ func (b *Broker) persist(ctx context.Context, what string, call func(context.Con
 			return err
 		case full(err):
 			b.warn("NATS has no room; waiting. Free some disk, raise the stream's limit or remove a job", what, err)
+			began = time.Now() // it has answered
 		case b.patience != Forever && time.Since(began) > b.patience:
 			return fmt.Errorf("cannot %s: NATS has not answered for %s (%w)", what, b.patience, err)
 		case time.Since(began) > 2*time.Second:
@@ -102,7 +103,7 @@ func hasCode(err error, codes ...jetstream.ErrorCode) bool {
 }
 
 func full(err error) bool {
-	return hasCode(err, codeNoRoom, codeMemoryFull, codeStorageFull, codeAccountFull, codeStoreFailed)
+	return errors.Is(err, errHalfFull) || hasCode(err, codeNoRoom, codeMemoryFull, codeStorageFull, codeAccountFull, codeStoreFailed)
 }
 
 // conflicted reports whether a compare-and-set lost.
@@ -117,13 +118,14 @@ func passing(err error) bool {
 	}
 	for _, cause := range []error{
 		context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrReconnectBufExceeded,
-		nats.ErrDisconnected, nats.ErrConnectionReconnecting, jetstream.ErrNoStreamResponse, errAgain,
+		nats.ErrDisconnected, nats.ErrConnectionReconnecting, jetstream.ErrNoStreamResponse, errAgain, errHalfFull,
 	} {
 		if errors.Is(err, cause) {
 			return true
 		}
 	}
-	return strings.Contains(err.Error(), "write tcp") // nats.go passes on a socket's error as it is
+	_, socket := errors.AsType[*net.OpError](err) // nats.go passes these on as they are
+	return socket
 }
 
 var errAgain = errors.New("not ready")

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
 const (
@@ -120,15 +122,27 @@ func (b *Broker) LoadCheckpoint(ctx context.Context, run *Run) (*Checkpoint, err
 	return checkpoint, json.Unmarshal(m.Data, checkpoint)
 }
 
-// CommitParcels stores up to MaxBatch parcels and the checkpoint that follows them, all or nothing.
+// CommitParcels stores up to MaxBatch parcels and the checkpoint that follows them. If the task
+// stream is short of room it takes several steps, each all or nothing and with a checkpoint.
 func (b *Broker) CommitParcels(ctx context.Context, run *Run, parcels []Parcel, after *Checkpoint) error {
-	previous := after.seq
-	seq, err := b.commit(ctx, parcels, expecting(b.checkpointSubject(run), asJSON(after), previous))
-	if err != nil {
-		return err
+	for {
+		fitting, err := b.awaitRoom(ctx, parcels)
+		if err != nil {
+			return err
+		}
+		step, previous := *after, after.seq
+		for _, left := range parcels[fitting:] {
+			step.Parcels, step.Tasks = step.Parcels-1, step.Tasks-int64(len(task.SplitParcel(left.Data)))
+		}
+		seq, err := b.commit(ctx, parcels[:fitting], expecting(b.checkpointSubject(run), asJSON(step), previous))
+		if err != nil {
+			return err
+		}
+		if after.seq = seq; previous != 0 {
+			err = b.delete(ctx, b.tasksStream(), previous)
+		}
+		if parcels = parcels[fitting:]; err != nil || len(parcels) == 0 {
+			return err
+		}
 	}
-	if after.seq = seq; previous == 0 {
-		return nil
-	}
-	return b.delete(ctx, b.tasksStream(), previous)
 }

@@ -20,7 +20,8 @@ type Tail struct {
 // Delivery is a message from a Tail.
 type Delivery struct {
 	jetstream.Msg
-	Seq uint64
+	Seq    uint64
+	Stored time.Time
 	// Pending counts the messages that were stored after this one when it was sent.
 	Pending uint64
 }
@@ -114,7 +115,7 @@ func (b *Broker) pull(ctx context.Context, stream string, config jetstream.Consu
 		if err != nil || meta.Sequence.Consumer != expected {
 			break
 		}
-		deliver(Delivery{Msg: msg, Seq: meta.Sequence.Stream, Pending: meta.NumPending})
+		deliver(Delivery{Msg: msg, Seq: meta.Sequence.Stream, Stored: meta.Timestamp, Pending: meta.NumPending})
 	}
 	return ctx.Err()
 }

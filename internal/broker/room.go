@@ -1,0 +1,34 @@
+package broker
+
+import (
+	"context"
+	"errors"
+)
+
+// messageOverhead is more than the stream adds to a parcel of a batch: subject, headers and framing.
+const messageOverhead = 512
+
+var errHalfFull = errors.New("the task stream is at half of its limit, and the rest is kept for retries and redirects")
+
+// awaitRoom waits until some of the parcels fit in the first half of a task stream that has a
+// limit, and says how many. Were seeders to fill it, a worker could not store the successor of a
+// task, and so could never finish its parcel and make room.
+func (b *Broker) awaitRoom(ctx context.Context, parcels []Parcel) (fitting int, err error) {
+	err = b.persist(ctx, "queue tasks", func(ctx context.Context) error {
+		stream, err := b.js.Stream(ctx, b.tasksStream())
+		if err != nil {
+			return err
+		}
+		info := stream.CachedInfo()
+		over := func(used uint64, limit int64) bool { return limit > 0 && used > uint64(limit/2) }
+		messages, bytes := info.State.Msgs, info.State.Bytes
+		for fitting = 0; fitting < len(parcels) && !over(messages, info.Config.MaxMsgs) && !over(bytes, info.Config.MaxBytes); fitting++ {
+			messages, bytes = messages+1, bytes+uint64(len(parcels[fitting].Data))+messageOverhead
+		}
+		if fitting == 0 && len(parcels) > 0 {
+			return errHalfFull
+		}
+		return nil
+	})
+	return fitting, err
+}
