@@ -124,25 +124,32 @@ func (b *Broker) LoadCheckpoint(ctx context.Context, run *Run) (*Checkpoint, err
 
 // CommitParcels stores up to MaxBatch parcels and the checkpoint that follows them. If the task
 // stream is short of room it takes several steps, each all or nothing and with a checkpoint.
+// After an error, the checkpoint is moved back to count only what is known to be stored.
 func (b *Broker) CommitParcels(ctx context.Context, run *Run, parcels []Parcel, after *Checkpoint) error {
+	defer func() { *after = after.before(parcels) }()
 	for {
 		fitting, err := b.awaitRoom(ctx, parcels)
 		if err != nil {
 			return err
 		}
-		step, previous := *after, after.seq
-		for _, left := range parcels[fitting:] {
-			step.Parcels, step.Tasks = step.Parcels-1, step.Tasks-int64(len(task.SplitParcel(left.Data)))
-		}
+		step, previous := after.before(parcels[fitting:]), after.seq
 		seq, err := b.commit(ctx, parcels[:fitting], expecting(b.checkpointSubject(run), asJSON(step), previous))
 		if err != nil {
 			return err
 		}
-		if after.seq = seq; previous != 0 {
+		if after.seq, parcels = seq, parcels[fitting:]; previous != 0 {
 			err = b.delete(ctx, b.tasksStream(), previous)
 		}
-		if parcels = parcels[fitting:]; err != nil || len(parcels) == 0 {
+		if err != nil || len(parcels) == 0 {
 			return err
 		}
 	}
+}
+
+// before returns the checkpoint as it is without its last parcels.
+func (c Checkpoint) before(parcels []Parcel) Checkpoint {
+	for _, p := range parcels {
+		c.Parcels, c.Tasks = c.Parcels-1, c.Tasks-int64(len(task.SplitParcel(p.Data)))
+	}
+	return c
 }

@@ -1,0 +1,114 @@
+package testenv
+
+import (
+	"net"
+	"sync"
+	"testing"
+)
+
+// Relay passes TCP connections on to a loopback port, and can fail as a network does.
+type Relay struct {
+	Port int
+
+	mu            sync.Mutex
+	changed       *sync.Cond
+	silent, reset bool
+	open          map[*net.TCPConn]bool
+}
+
+// StartRelay listens on a port of its own.
+func StartRelay(t testing.TB, target int) *Relay {
+	t.Helper()
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := &Relay{Port: listener.Addr().(*net.TCPAddr).Port, open: map[*net.TCPConn]bool{}}
+	r.changed = sync.NewCond(&r.mu)
+	t.Cleanup(func() {
+		listener.Close()
+		r.Reset()
+	})
+	go func() {
+		for {
+			client, err := listener.AcceptTCP()
+			if err != nil {
+				return
+			}
+			go r.serve(client, target)
+		}
+	}()
+	return r
+}
+
+// Reset breaks every connection, and each new one until Mend.
+func (r *Relay) Reset() { r.set(false, true) }
+
+// Silence holds back all bytes until Mend, which delivers them late.
+func (r *Relay) Silence() { r.set(true, false) }
+
+// Mend ends a Reset or Silence.
+func (r *Relay) Mend() { r.set(false, false) }
+
+func (r *Relay) set(silent, reset bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.silent, r.reset = silent, reset; reset {
+		for conn := range r.open {
+			abort(conn)
+		}
+	}
+	r.changed.Broadcast()
+}
+
+func abort(conn *net.TCPConn) {
+	_ = conn.SetLinger(0) // without it the close is merely orderly
+	conn.Close()
+}
+
+// passes waits out a silence, and reports whether traffic may then pass.
+func (r *Relay) passes(conn *net.TCPConn) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for r.open[conn] = true; r.silent; {
+		r.changed.Wait()
+	}
+	return !r.reset
+}
+
+func (r *Relay) drop(conn *net.TCPConn) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.open, conn)
+	abort(conn)
+}
+
+func (r *Relay) serve(client *net.TCPConn, target int) {
+	defer r.drop(client)
+	if !r.passes(client) {
+		return
+	}
+	server, err := net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: target})
+	if err != nil {
+		return
+	}
+	defer r.drop(server)
+	var directions sync.WaitGroup
+	directions.Go(func() { r.forward(client, server) })
+	r.forward(server, client)
+	directions.Wait()
+}
+
+func (r *Relay) forward(from, to *net.TCPConn) {
+	defer to.Close()
+	buffer := make([]byte, 32<<10)
+	for {
+		n, err := from.Read(buffer)
+		if !r.passes(from) || err != nil {
+			return
+		}
+		if _, err := to.Write(buffer[:n]); err != nil {
+			return
+		}
+	}
+}
