@@ -5,14 +5,19 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 	"os"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/fetchpoint/fetchpoint/internal/cli"
+	"github.com/fetchpoint/fetchpoint/internal/headroom"
+	"github.com/fetchpoint/fetchpoint/internal/localhttp"
+	"github.com/fetchpoint/fetchpoint/internal/monitor"
+	"github.com/fetchpoint/fetchpoint/internal/version"
 	"github.com/fetchpoint/fetchpoint/pkg/ratelimit"
+	"github.com/fetchpoint/fetchpoint/pkg/task"
 	"github.com/fetchpoint/fetchpoint/pkg/worker"
 )
 
@@ -21,6 +26,7 @@ import (
 func Main(config worker.Config) { os.Exit(cli.Run(command(config))) }
 
 func command(config worker.Config) *cobra.Command {
+	var watch watchFlags
 	cmd := &cobra.Command{
 		Use:   "worker",
 		Short: "Fetch a fleet's tasks",
@@ -31,7 +37,9 @@ Each flag has a variable: --allow-net is FETCHPOINT_ALLOW_NET.`,
 		Example: `  worker --nats nats://127.0.0.1:4222 --redis redis://127.0.0.1:6379
   worker --allow-net 10.0.0.0/8 --fetches 1000 --max-bandwidth 50MB`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return run(cmd.Context(), config) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return run(cmd.Context(), config, watch) },
+
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -45,12 +53,28 @@ Each flag has a variable: --allow-net is FETCHPOINT_ALLOW_NET.`,
 		f.DurationVar(&config.Lease, "lease", ratelimit.DefaultLease, "how long a silent worker keeps its tokens; the same on all workers")
 	})
 	cli.FetchFlags(flags, &config)
+	cli.WithVariables(flags, watch.define)
+	cmd.AddCommand(healthCommand())
 	return cmd
 }
 
-func run(ctx context.Context, config worker.Config) error {
-	config.NATS.URL = cmp.Or(config.NATS.URL, cli.DefaultNATS)
-	config.Log = cmp.Or(config.Log, slog.New(slog.NewTextHandler(os.Stderr, nil)))
+func run(ctx context.Context, config worker.Config, watch watchFlags) error {
+	log, err := watch.logger()
+	if err != nil {
+		return cli.Usage(err)
+	}
+	config.NATS.URL, config.Log = cmp.Or(config.NATS.URL, cli.DefaultNATS), cmp.Or(config.Log, log)
+	redis.SetLogger(redisLog{config.Log})
+	listener, err := watch.listen()
+	if err != nil {
+		return err
+	}
+
+	// Watching outlasts ctx, which ends as the drain begins.
+	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	results := monitor.NewResults()
+	addHooks(&config, results, headroom.Watch(watching, config.Log))
 	w, err := worker.New(ctx, config)
 	if _, misconfigured := errors.AsType[worker.ConfigError](err); misconfigured || errors.Is(err, ratelimit.ErrEvicting) {
 		return cli.Usage(err)
@@ -61,6 +85,33 @@ func run(ctx context.Context, config worker.Config) error {
 		<-cli.Impatient(ctx)
 		w.Abort()
 	}()
-	config.Log.Info("worker started")
-	return w.Run(ctx)
+	address := off
+	if listener != nil {
+		address = listener.Addr().String()
+		handler := monitor.Handler(monitor.Config{
+			Worker: w, Results: results, Crowded: config.Crowded, Fleet: config.NATS.Namespace, Profiles: watch.profiles,
+		})
+		go func() {
+			if err := localhttp.Serve(watching, listener, handler); err != nil {
+				config.Log.Error("metrics are no longer served", "error", err)
+			}
+		}()
+	}
+	config.Log.Info("worker started", "version", version.String(), "metrics", address)
+	if err := w.Run(ctx); err != nil {
+		return err
+	}
+	config.Log.Info("worker stopped", "results", w.Stats().Results)
+	return nil
+}
+
+// addHooks adds the metrics and the memory limit to whatever hooks the program has set.
+func addHooks(config *worker.Config, results *monitor.Results, memory *headroom.Gauge) {
+	stored, crowded := config.Stored, config.Crowded
+	config.Stored = func(r *task.FetchResult) {
+		if results.Count(r); stored != nil {
+			stored(r)
+		}
+	}
+	config.Crowded = func() bool { return memory.Crowded() || crowded != nil && crowded() }
 }
