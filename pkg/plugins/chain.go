@@ -85,9 +85,41 @@ func (s step) run(ctx context.Context, t *task.Task, prev *task.FetchResult) (*t
 	return result, err
 }
 
-func (s step) call(ctx context.Context, t *task.Task, prev *task.FetchResult) (_ *task.FetchResult, err error) {
+// call turns a point's slips into errors, as they would otherwise crash a worker or wedge a site.
+func (s step) call(ctx context.Context, t *task.Task, prev *task.FetchResult) (result *task.FetchResult, err error) {
 	defer catch(&err)
-	return s.point.Fetch(ctx, t, prev)
+	if result, err = s.point.Fetch(ctx, t, prev); err != nil {
+		return result, withCause(err)
+	}
+	if result != nil && s.name != Download {
+		err = errors.Join(readable(result.Page), readable(result.Screenshot))
+	}
+	return result, err
+}
+
+func withCause(err error) error {
+	again, asked := errors.AsType[*Retry](err)
+	if asked && again == nil {
+		return errors.New("returned a nil *plugins.Retry as its error")
+	}
+	if cause, kinded := errors.AsType[*task.Error](err); !kinded || cause != nil {
+		return err
+	}
+	if asked {
+		return &Retry{Cause: task.Errorf(task.KindPlugin, "a point asked for another try"), Banned: again.Banned, FromStart: again.FromStart}
+	}
+	return errors.New("returned a nil *task.Error as its error")
+}
+
+func readable(page *task.Page) error {
+	if page == nil || page.Source == nil {
+		return nil
+	}
+	body, err := page.Source.Open()
+	if err != nil {
+		return fmt.Errorf("its page cannot be read: %w", err)
+	}
+	return body.Close()
 }
 
 // sameSource also recognises a copy of a page, which reads from the same file.

@@ -108,7 +108,9 @@ func (l *login) Fetch(ctx context.Context, t *task.Task, prev *task.FetchResult)
 		return result, task.Errorf(task.KindLogin, "logged out (%s), and %s", mark, withheld)
 	}
 	_, err = RuntimeOf(ctx).Once(ctx, l.session, generation, func(ctx context.Context) error { return l.renew(ctx, t) })
-	if cause, ok := errors.AsType[*task.Error](err); ok && cause.Unsent {
+	if again, passing := errors.AsType[*Retry](err); passing {
+		err = &Retry{Cause: task.Errorf(again.Cause.Kind, "%s", again.Cause.Message), FromStart: true}
+	} else if cause, ok := errors.AsType[*task.Error](err); ok && cause.Unsent {
 		err = task.Errorf(cause.Kind, "%s", cause.Message) // the task's own request did go out
 	}
 	if err != nil {
@@ -185,7 +187,11 @@ func (l *login) visit(ctx context.Context, request *task.Task, what string) (*ta
 	}
 	if l.settings.Judge(answer); answer.Status >= http.StatusBadRequest && !answer.Outcome.Success() {
 		answer.Close()
-		return nil, unsent(task.KindLogin, "the %s was answered with status %d", what, answer.Status)
+		cause := unsent(task.KindLogin, "the %s was answered with status %d", what, answer.Status)
+		if l.settings.Retry.Statuses.Has(answer.Status) {
+			return nil, &Retry{Cause: cause}
+		}
+		return nil, cause
 	}
 	return answer, nil
 }

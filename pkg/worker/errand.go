@@ -39,6 +39,8 @@ type hop struct {
 	// requests counts those that points have made, and sent is set if one must not be repeated.
 	requests int
 	sent     bool
+	// ownRequests leaves out a point's own, such as a login, which another worker might not make.
+	ownRequests int
 	// refusedUntil is the end of the pause that the site has just asked for.
 	refusedUntil ratelimit.Instant
 	// trouble is this worker's own failure in a call from a point, which is no failure of the task.
@@ -46,7 +48,11 @@ type hop struct {
 }
 
 // later is the error that sends a task to the back until a time, without using an attempt.
-type later struct{ until ratelimit.Instant }
+type later struct {
+	until ratelimit.Instant
+	// outage is the reason, if that is a host being down.
+	outage *task.Error
+}
 
 func (later) Error() string { return "the task must wait" }
 
@@ -88,7 +94,7 @@ func (e *errand) belongs() (until ratelimit.Instant, ok bool) {
 
 // runHop runs the chain once, and reports whether a redirect is to be followed.
 func (e *errand) runHop() (next bool, err error) {
-	e.hop, e.kit = hop{}, nil
+	e.hop = hop{}
 	settings, err := e.w.rules.settings(e.url.Site())
 	if e.home = settings; len(e.task.State.Redirects) > 0 {
 		own, _ := task.ParseURL(e.task.URL) // it has been validated
@@ -103,6 +109,7 @@ func (e *errand) runHop() (next bool, err error) {
 	}
 	defer release()
 	e.kit = kit
+	defer func() { e.kit = nil }()
 	if err := e.loadBaseline(); err != nil {
 		return false, err
 	}
@@ -198,7 +205,7 @@ func (e *errand) afterError(settings *fetcher.Settings, seen *task.FetchResult, 
 	restart := asked && again.FromStart && len(e.task.State.Redirects) > 0
 	wanted := !isFinal && (asked || slices.Contains(settings.Retry.Kinds, cause.Kind) || unreachable(cause))
 	if !wanted || e.sent || restart && !e.task.Repeatable() || e.task.State.Failures+1 >= settings.Retry.Attempts {
-		e.tried = e.tried || wanted
+		e.tried = e.tried || wanted || cause.Kind == task.KindTLS // which robots.txt may have met in the page's place
 		return e.fail(seen, cause)
 	}
 	if restart {

@@ -18,6 +18,9 @@ import (
 
 var errOutgrown = task.Errorf(task.KindTooLarge, "with its redirects, the task no longer fits in a message")
 
+// maxShownURL keeps what a publisher or a point has made up from outgrowing a result. Escapes can triple a real URL.
+const maxShownURL = 3 * task.MaxURLBytes
+
 // storeContext never gives up on what cannot be fetched again.
 func (e *errand) storeContext() context.Context {
 	if len(e.marks) > 0 {
@@ -89,12 +92,27 @@ func (e *errand) finish(r *task.FetchResult) error {
 	if e.w.results.Add(1); e.w.config.Stored != nil {
 		e.w.config.Stored(r)
 	}
-	if e.kit != nil {
-		if err := e.kit.chain.Notify(e.storing, t, r); err != nil {
-			e.w.warn("a plugin's hook failed", err)
-		}
+	if err := e.notify(site, r); err != nil {
+		e.w.warn("a plugin's hook failed", err)
 	}
 	return err
+}
+
+// notify tells the hooks of the task's own site, wherever its redirects have led.
+func (e *errand) notify(site string, r *task.FetchResult) error {
+	kit := e.kit
+	if kit == nil || kit.Name != site {
+		if e.invalid != nil {
+			return nil
+		}
+		var release func()
+		var err error
+		if kit, release, err = e.w.openSite(site); err != nil {
+			return nil // a site that cannot be built has no hooks, and its tasks' results say why
+		}
+		defer release()
+	}
+	return kit.chain.Notify(e.storing, e.task, r)
 }
 
 // complete fills in what comes from the task, and mends what a point may have left unsound.
@@ -108,7 +126,10 @@ func (e *errand) complete(r *task.FetchResult) {
 		r.FinalURL = e.url.String()
 	}
 	r.Redirects, r.Round, r.Depth, r.Parent = t.State.Redirects, t.State.Round, t.State.Depth, t.State.Parent
-	if r.Attempts = t.State.Retries; e.tried || len(r.Redirects) > 0 && r.Attempts == 0 {
+	r.FinalURL, r.MovedTo, r.Parent = clip(r.FinalURL, maxShownURL), clip(r.MovedTo, maxShownURL), clip(r.Parent, maxShownURL)
+	if r.Attempts = t.State.Retries; e.invalid != nil {
+		r.Attempts = 0
+	} else if e.tried || len(r.Redirects) > 0 && r.Attempts == 0 {
 		r.Attempts++
 	}
 	if r.FetchedAt.IsZero() {
@@ -117,6 +138,8 @@ func (e *errand) complete(r *task.FetchResult) {
 	switch {
 	case !slices.Contains(task.Outcomes, r.Outcome):
 		r.Fail(task.Errorf(task.KindPlugin, "a point set the unknown outcome %.40q", r.Outcome))
+	case r.Error != nil && !task.ValidName(string(r.Error.Kind)):
+		r.Fail(task.Errorf(task.KindPlugin, "%s (its kind %.40q is not %s)", r.Error.Message, r.Error.Kind, task.NameRule))
 	case r.Outcome.Success() && r.Error != nil:
 		r.Fail(r.Error)
 	case !r.Outcome.Success() && r.Error == nil:

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/ratelimit"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
@@ -29,7 +31,7 @@ func (e *errand) checkHealth(c call) error {
 		return final{&task.Error{Kind: task.Kind(o.Kind), Message: o.Message, Unsent: true}}
 	case o.DeadUpTo != 0:
 	case o.NextProbe > e.w.scheduler.Latest():
-		return later{o.NextProbe}
+		return later{o.NextProbe, &task.Error{Kind: task.Kind(o.Kind), Message: o.Message}}
 	case o.Witness == e.w.self.ID && !o.Confirmed && o.Passes < maxPasses && c.token == e.token && !c.must && e.w.hasHelp():
 		c.token.learnLater(func(h *ratelimit.Health, _ ratelimit.Instant) {
 			if o := outageOf(h, origin); o != nil {
@@ -52,7 +54,10 @@ func (e *errand) learnFrom(ctx context.Context, c call, result *task.FetchResult
 	}
 	cause, known := errors.AsType[*task.Error](err)
 	switch _, isFinal := errors.AsType[final](err); {
-	case result != nil && refuses(result.Status): // even if its body was cut
+	case result != nil && refuses(result.Status):
+		if known && !settings.AcceptStatus.Has(result.Status) {
+			err = nil // a refusal stands even if its body was cut
+		}
 		return cmp.Or(e.pauseSite(c, result, strike), err)
 	case isFinal, ctx.Err() != nil && err != nil:
 	case known && unreachable(cause):
@@ -66,7 +71,7 @@ func (e *errand) learnFrom(ctx context.Context, c call, result *task.FetchResult
 	return err
 }
 
-// pauseSite stops the whole fleet's requests to a site. NATS hears first, as Redis may forget.
+// pauseSite stops the whole fleet's requests to a site. It tells Redis and NATS at once, as either may be away or forget.
 func (e *errand) pauseSite(c call, refusal *task.FetchResult, strike lesson) error {
 	settings, now := c.kit.Settings, e.w.scheduler.Latest()
 	wait := pauseFor(&c.token.Health, refusal.Headers, now.Time(), settings.MaxPause)
@@ -85,11 +90,14 @@ func (e *errand) pauseSite(c call, refusal *task.FetchResult, strike lesson) err
 		throttled(h, now, until)
 		h.RefusedUpTo = max(h.RefusedUpTo, newest)
 	}
-	c.token.learnLater(pause)
-	if wait == 0 {
-		return nil
+	var durable errgroup.Group
+	if wait > 0 {
+		durable.Go(func() error { return e.w.broker.Throttle(e.storing, c.token.Key, until.Time(), wait) })
 	}
-	return e.own(e.w.broker.Throttle(e.storing, c.token.Key, until.Time(), wait))
+	if c.token.learn(e.ctx, pause) != nil {
+		c.token.learnLater(pause)
+	}
+	return e.own(durable.Wait())
 }
 
 // afterRefusal is the error for a refused request that is not the task's own.
@@ -101,7 +109,7 @@ func (e *errand) afterRefusal(t *token, settings *fetcher.Settings, status int) 
 	if t.Health.RefusedUpTo >= e.seq || now.Sub(state.ThrottledAt) >= settings.GiveUp.Throttled {
 		return final{task.Errorf(task.KindThrottled, "the server has answered %d for over %s", status, settings.GiveUp.Throttled)}
 	}
-	return later{e.refusedUntil}
+	return later{until: e.refusedUntil}
 }
 
 func (e *errand) newestParcel() uint64 {
@@ -128,6 +136,6 @@ func (e *errand) noteOutage(ctx context.Context, c call, cause *task.Error) erro
 		e.tried = true
 		return final{cause}
 	default:
-		return later{o.NextProbe}
+		return later{o.NextProbe, cause}
 	}
 }

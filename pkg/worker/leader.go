@@ -44,16 +44,18 @@ func (w *Worker) lead(term *ratelimit.Term) {
 func (w *Worker) index(ctx context.Context, term *ratelimit.Term) error {
 	ctx, cancel := w.broker.UntilReconnect(ctx)
 	defer cancel()
-	cursor, err := w.scheduler.Cursor(ctx)
+	cursor, stored, err := w.scheduler.Position(ctx)
 	if err != nil {
 		return err
 	}
-	stream, err := w.broker.TaskStreamState(ctx)
-	if err != nil {
+	if rewound, err := w.broker.Rewound(ctx, cursor, stored.Time()); err != nil {
 		return err
+	} else if rewound {
+		w.config.Log.Warn("NATS has lost its last writes; rebuilding the schedule")
+		term.Rebuild()
+		return nil
 	}
-	// After a power cut the stream can be shorter than it was.
-	tail := w.broker.TailParcels(ctx, min(cursor, stream.LastSeq))
+	tail := w.broker.TailParcels(ctx, cursor)
 	described := make(chan ratelimit.Parcel, indexBatch)
 	go func() {
 		defer close(described)
@@ -100,16 +102,16 @@ func (w *Worker) schedule(ctx context.Context, term *ratelimit.Term, batch []rat
 	return term.Advance(batch[len(batch)-1].Seq)
 }
 
-// describeParcel goes by the first task. A turn moves on any other that does not belong with it.
+// describeParcel goes by the first task. A mixed parcel belongs to no site, so a turn sorts its tasks out at once.
 func (w *Worker) describeParcel(d broker.Delivery) ratelimit.Parcel {
 	tasks := task.SplitParcel(d.Data())
-	p := ratelimit.Parcel{Key: task.NoSite, Site: task.NoSite, Seq: d.Seq, Tasks: len(tasks)}
+	p := ratelimit.Parcel{Key: task.NoSite, Site: task.NoSite, Seq: d.Seq, Stored: ratelimit.InstantOf(d.Stored), Tasks: len(tasks)}
 	if p.Job, _ = w.broker.Namespace.SplitTaskSubject(d.Subject()); !task.ValidName(p.Job) {
 		p.Job = broker.StrayJob
 		return p
 	}
 	t, next, err := openTask(tasks[0])
-	if err != nil {
+	if err != nil || t.State.Key == "" && mixed(t, next.Site(), tasks[1:]) { // tasks with keys were packed by us
 		return p
 	}
 	p.Site, p.Priority, p.Downloader, p.Ahead = next.Site(), t.Priority, t.Downloader, t.State.Ahead
@@ -119,6 +121,14 @@ func (w *Worker) describeParcel(d broker.Delivery) ratelimit.Parcel {
 	}
 	p.NotBefore = notBefore(t)
 	return p
+}
+
+// mixed reports whether any of the others would be scheduled differently from the first task.
+func mixed(first *task.Task, site string, others [][]byte) bool {
+	return slices.ContainsFunc(others, func(encoded []byte) bool {
+		t, next, err := openTask(encoded)
+		return err != nil || next.Site() != site || t.Downloader != first.Downloader || t.Priority != first.Priority || !t.NotBefore.Equal(first.NotBefore)
+	})
 }
 
 // notBefore keeps a far date within what a sorted set's score holds exactly.

@@ -32,7 +32,7 @@ type mark struct {
 // markSending claims the right to send this hop's request.
 func (e *errand) markSending(ctx context.Context) error {
 	state := &e.task.State
-	name := xxh3.HashString128(fmt.Sprint(state.Key, " ", state.Round, " ", len(state.Redirects), " ", e.requests))
+	name := xxh3.HashString128(fmt.Sprint(state.Key, " ", state.Round, " ", len(state.Redirects), " ", e.ownRequests))
 	key, revision := broker.SentKey(fmt.Sprintf("%x", name.Bytes())), uint64(0)
 	for {
 		claimed, err := e.w.broker.SwapState(ctx, e.job.Name, key, []byte(rand.Text()), revision)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fetchpoint/fetchpoint/internal/broker"
+	"github.com/fetchpoint/fetchpoint/pkg/plugins"
 	"github.com/fetchpoint/fetchpoint/pkg/ratelimit"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
@@ -80,9 +81,10 @@ func (e *errand) runOnce(ctx context.Context, key string, generation, stale, rev
 		}
 	}()
 	err = step(ctx)
+	_, passing := errors.AsType[*plugins.Retry](err)
 	if cause, refused := errors.AsType[*task.Error](err); err == nil {
 		record.Generation = max(generation, stale) + 1
-	} else if refused && ctx.Err() == nil && (cause.Kind == task.KindLogin || cause.Kind == task.KindPlugin) {
+	} else if refused && !passing && ctx.Err() == nil && (cause.Kind == task.KindLogin || cause.Kind == task.KindPlugin) {
 		record.Failure = &task.Error{Kind: cause.Kind, Message: e.w.rules.scrub(cause.Message)}
 		record.Until = e.w.scheduler.Now().Add(onceFailure)
 	}

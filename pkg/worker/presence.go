@@ -86,7 +86,8 @@ func (w *Worker) announce(gone bool) {
 // meet answers a newcomer, so that it need not wait for the next round.
 func (w *Worker) meet(info broker.WorkerInfo) {
 	if info.ID != w.self.ID && w.peers.note(info) && w.life.Err() == nil {
-		w.announce(false)
+		w.announce(false) // first, as it also enters this worker among the peers
+		w.barIfAstray()
 	}
 }
 
@@ -114,8 +115,13 @@ func (w *Worker) keepInTouch() {
 			wasAway := time.Since(connected) > announceEvery*3/2
 			connected = time.Now()
 			w.checkServers(&recorded, wasAway || round%5 == 4)
-		} else if time.Since(connected) > w.config.Lease {
-			w.link.Swap(newLink(w.life)).cancel(errCutOff)
+		} else {
+			if b := w.barred.Load(); b != nil { // silence from the others proves nothing now
+				w.barred.Store(&bar{b.why, time.Now()})
+			}
+			if time.Since(connected) > w.config.Lease {
+				w.link.Swap(newLink(w.life)).cancel(errCutOff)
+			}
 		}
 		_ = sleep(w.life, announceEvery)
 	}
@@ -134,17 +140,32 @@ func (w *Worker) checkServers(recorded *string, askNATS bool) {
 	if mine == "" {
 		return
 	}
-	workers := slices.DeleteFunc(w.peers.live(), func(info broker.WorkerInfo) bool { return info.TokenStore == "" })
-	if len(workers) > 0 && workers[0].ID != w.self.ID && workers[0].TokenStore != mine {
-		why := "this worker's Redis is not the one that worker " + workers[0].ID + " on " + workers[0].Host + " uses"
-		if w.barred.Swap(&why) == nil {
-			w.config.Log.Error(why + "; it takes no work while that is so")
-		}
+	w.barIfAstray()
+	// A bar outlasts the leases of a worker that has only gone quiet.
+	if b := w.barred.Load(); b != nil && (time.Since(b.renewed) <= w.config.Lease+announceEvery || !w.barred.CompareAndSwap(b, nil)) {
 		return
 	}
-	w.barred.Store(nil)
 	if w.recordStore(ctx, *recorded) == nil {
 		*recorded = mine
+	}
+}
+
+// bar is why a worker may take no work.
+type bar struct {
+	why     string
+	renewed time.Time
+}
+
+// barIfAstray stops this worker if the oldest one uses another Redis.
+func (w *Worker) barIfAstray() {
+	mine := w.scheduler.Identity()
+	workers := slices.DeleteFunc(w.peers.live(), func(info broker.WorkerInfo) bool { return info.TokenStore == "" })
+	if mine == "" || len(workers) == 0 || workers[0].ID == w.self.ID || workers[0].TokenStore == mine {
+		return
+	}
+	why := "this worker's Redis is not the one that worker " + workers[0].ID + " on " + workers[0].Host + " uses"
+	if w.barred.Swap(&bar{why, time.Now()}) == nil {
+		w.config.Log.Error(why + "; it takes no work while that is so")
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
+	"github.com/fetchpoint/fetchpoint/pkg/plugins"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
@@ -61,6 +62,8 @@ func (e *errand) Call(ctx context.Context, name string, request []byte) ([]byte,
 	reply, err := e.w.broker.Call(ctx, name, request)
 	if err != nil && !e.w.broker.Connected() {
 		e.trouble = err
+	} else if err != nil && ctx.Err() == nil { // the service may be restarting
+		err = &plugins.Retry{Cause: task.AsError(err, task.KindPlugin)}
 	}
 	return reply, err
 }
@@ -84,11 +87,7 @@ func (e *errand) request(ctx context.Context, r *fetcher.Request, why purpose) (
 func (e *errand) requestUnder(ctx context.Context, c call) (*task.FetchResult, error) {
 	site := c.URL.Site()
 	if site != c.kit.Name {
-		settings, err := e.w.rules.settings(site)
-		if err != nil {
-			return nil, err
-		}
-		kit, release, err := e.w.toolkit.site(fetcher.Site{Name: site, Settings: settings})
+		kit, release, err := e.w.openSite(site)
 		if err != nil {
 			return nil, err
 		}
@@ -165,7 +164,10 @@ func (e *errand) send(ctx context.Context, c call) (*task.FetchResult, error) {
 	}
 	if c.purpose != forRobots {
 		e.requests++
-		e.tried = e.tried || c.purpose == forPage && (!known || cause.Kind.Outcome() != task.Blocked)
+	}
+	if c.purpose == forPage {
+		e.ownRequests++
+		e.tried = e.tried || !known || cause.Kind.Outcome() != task.Blocked
 	}
 	if result != nil && result.Downloader == "" {
 		result.Downloader = downloader

@@ -76,9 +76,9 @@ func (e *errand) checkRobots(ctx context.Context, c call) error {
 		if err := c.token.learn(ctx, func(h *ratelimit.Health, _ ratelimit.Instant) { h.CrawlDelay = delay }); err != nil {
 			return e.own(err)
 		}
-		if known == 0 && c.token.policy().Concurrency > 1 {
-			return handBack{} // there is only one token now, and this may not be it
-		}
+	}
+	if c.token.Health.CrawlDelay > 0 && !c.token.sole && c.token.policy().Concurrency > 1 {
+		return handBack{} // there is only one token now, and this may not be it
 	}
 	if !rules.Allows(c.URL.Target) {
 		return &task.Error{Kind: task.KindRobots, Message: c.URL.Origin() + "/robots.txt forbids this URL", Unsent: true}
@@ -187,8 +187,10 @@ func (e *errand) fetchRobots(ctx context.Context, page call) (*robots.Rules, err
 			URL:  target, Anonymous: page.Anonymous || !target.SameOrigin(page.URL), KeepFirst: robots.MaxBytes,
 		}
 		result, err := e.requestUnder(ctx, c)
-		if err != nil {
-			return nil, e.robotsFailed(ctx, page, err)
+		if _, cut := errors.AsType[*task.Error](err); cut && result != nil && result.Status/100 == 4 && !refuses(result.Status) {
+			return nil, nil
+		} else if err != nil {
+			return nil, e.robotsFailed(ctx, page, !target.SameOrigin(page.URL), err)
 		}
 		body, err := result.Page.Bytes()
 		result.Close()
@@ -209,10 +211,14 @@ func (e *errand) fetchRobots(ctx context.Context, page call) (*robots.Rules, err
 	return nil, nil
 }
 
-// robotsFailed turns a broken answer into an outage. An error that the page would meet too stays as it is.
-func (e *errand) robotsFailed(ctx context.Context, page call, err error) error {
+// robotsFailed turns a broken answer, or trouble at another origin that the file has moved to, into
+// an outage of the page's origin. An error that the page would meet too stays as it is.
+func (e *errand) robotsFailed(ctx context.Context, page call, elsewhere bool, err error) error {
 	cause, known := errors.AsType[*task.Error](err)
-	if _, isFinal := errors.AsType[final](err); isFinal || !known || cause.Unsent || ctx.Err() != nil {
+	if deferral, _ := errors.AsType[later](err); elsewhere && deferral.outage != nil {
+		cause, known = deferral.outage, true
+	}
+	if _, isFinal := errors.AsType[final](err); !known || ctx.Err() != nil || !elsewhere && (isFinal || cause.Unsent) {
 		return err
 	}
 	return e.noteOutage(ctx, page, robotsUnavailable(page, cause.Error()))

@@ -18,6 +18,12 @@ type token struct {
 	w *Worker
 	*ratelimit.Lease
 	lessons []lesson
+	// sole is set if the site was known to have a Crawl-delay, and so one token, when this one was granted.
+	sole bool
+}
+
+func (w *Worker) newToken(lease *ratelimit.Lease) *token {
+	return &token{w: w, Lease: lease, sole: lease.Health.CrawlDelay > 0}
 }
 
 // lesson is a change to a site's health.
@@ -29,15 +35,18 @@ func (w *Worker) borrow(ctx context.Context, site string) (*token, error) {
 	policy := w.rules.policy(key, site)
 	inTime, cancel := context.WithTimeout(ctx, borrowPatience+rand.N(borrowPatience)+min(policy.Delay, time.Minute))
 	defer cancel()
-	borrowed := &token{w: w}
+	var lease *ratelimit.Lease
 	err := w.idle(inTime, func(ctx context.Context) (err error) {
-		borrowed.Lease, err = w.scheduler.Borrow(ctx, key, site)
+		lease, err = w.scheduler.Borrow(ctx, key, site)
 		return err
 	})
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		err = handBack{pause: time.Second}
 	}
-	return borrowed, err
+	if err != nil {
+		return nil, err
+	}
+	return w.newToken(lease), nil
 }
 
 // idle waits without a slot. A worker that begins to drain stops waiting.

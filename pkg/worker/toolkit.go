@@ -137,6 +137,15 @@ func (k *toolkit) site(site fetcher.Site) (*siteKit, func(), error) {
 	})
 }
 
+// openSite returns the kit for a site's current settings.
+func (w *Worker) openSite(name string) (kit *siteKit, release func(), err error) {
+	settings, err := w.rules.settings(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	return w.toolkit.site(fetcher.Site{Name: name, Settings: settings})
+}
+
 // fetcher opens the site with a downloader on first use.
 func (s *siteKit) fetcher(downloader string) (fetcher.PageFetcher, error) {
 	s.mu.Lock()

@@ -49,7 +49,7 @@ func (handBack) Error() string { return "the task must wait" }
 func (w *Worker) takeTurn(lease *ratelimit.Lease) {
 	w.capacity.takeSlot()
 	defer w.capacity.dropSlot()
-	t := &turn{w: w, token: &token{w: w, Lease: lease}, storing: w.link.Load(), began: time.Now(), parked: broker.Packer{Job: lease.Job}}
+	t := &turn{w: w, token: w.newToken(lease), storing: w.link.Load(), began: time.Now(), parked: broker.Packer{Job: lease.Job}}
 	ctx, cancel := context.WithCancelCause(t.storing)
 	defer cancel(nil)
 	defer context.AfterFunc(lease.Context(), func() { cancel(ratelimit.ErrLapsed) })()
@@ -161,9 +161,9 @@ func openTask(encoded []byte) (t *task.Task, next task.URL, err error) {
 	switch s := &t.State; {
 	case s.Rejected != "":
 		return t, next, errors.New(s.Rejected)
-	case len(encoded) > task.MaxTaskBytes && s.Key == "":
+	case len(encoded) > task.MaxTaskBytes && (s.Key == "" || !plainName(s.Key)):
 		return t, next, fmt.Errorf("the task has %d bytes, and the limit is %d", len(encoded), task.MaxTaskBytes)
-	case !plainName(s.Frontier) || !plainName(s.Baseline) || min(s.Round, s.Retries, s.Failures, s.Depth, s.Nesting) < 0:
+	case !plainName(s.Frontier) || !plainName(s.Baseline) || len(s.Parent) > maxShownURL || min(s.Round, s.Retries, s.Failures, s.Depth, s.Nesting) < 0:
 		return t, next, errors.New("the task's state is garbled: publishers leave that field out")
 	}
 	if next, err = t.Validate(); err == nil && len(t.State.Redirects) > 0 {

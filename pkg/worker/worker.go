@@ -43,8 +43,7 @@ type Worker struct {
 	leading           atomic.Int32
 	results           atomic.Int64
 	warnings          rate.Sometimes
-	// barred is why the worker may take no work, or nil.
-	barred atomic.Pointer[string]
+	barred            atomic.Pointer[bar]
 }
 
 // New connects to NATS and Redis. Call Run next, which also frees everything.
@@ -204,8 +203,8 @@ func (w *Worker) Stats() Stats {
 		NATS: w.broker.Connected(), Redis: w.scheduler.Identity() != "",
 		Leader: w.leading.Load() > 0, Draining: w.draining.Err() != nil,
 	}
-	if why := w.barred.Load(); why != nil {
-		s.Barred = *why
+	if b := w.barred.Load(); b != nil {
+		s.Barred = b.why
 	}
 	return s
 }
