@@ -51,6 +51,8 @@ type Broker struct {
 	prefix   string // of stream names
 	replicas int
 	patience time.Duration
+	// roundTrip is that of the idle link.
+	roundTrip time.Duration
 
 	warned  atomic.Int64
 	denial  atomic.Pointer[denial]
@@ -79,6 +81,7 @@ func Connect(ctx context.Context, config Config, patience time.Duration) (*Broke
 	if b.conn, err = nats.Connect(config.URL, b.options(config)...); err != nil {
 		return nil, explainDial(config.URL, err)
 	}
+	b.roundTrip, _ = b.conn.RTT() // a broken connection shows next
 	if b.js, err = jetstream.New(b.conn); err == nil {
 		err = b.provision(ctx)
 	}

@@ -11,7 +11,11 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-const attemptTimeout = 5 * time.Second
+const (
+	// An attempt gets attemptTimeout at a time for as long as the link is congested, up to longestAttempt.
+	attemptTimeout = 5 * time.Second
+	longestAttempt = 2 * time.Minute
+)
 
 // denial ends when NATS reports a permission violation, which is all the answer that a forbidden request gets.
 type denial struct {
@@ -43,6 +47,8 @@ func (b *Broker) persist(ctx context.Context, what string, call func(context.Con
 			began = time.Now() // it has answered
 		case b.patience != Forever && time.Since(began) > b.patience:
 			return fmt.Errorf("cannot %s: NATS has not answered for %s (%w)", what, b.patience, err)
+		case time.Since(began) > 2*attemptTimeout && b.Connected():
+			b.warn("NATS is connected but does not answer; waiting. If its disk has been full, make room and restart it", what, err)
 		case time.Since(began) > 2*time.Second:
 			b.warn("NATS does not answer; waiting", what, err)
 		}
@@ -56,8 +62,9 @@ func (b *Broker) persist(ctx context.Context, what string, call func(context.Con
 
 func (b *Broker) attempt(ctx context.Context, call func(context.Context) error) error {
 	denied := b.denial.Load().ctx
-	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	ctx, cancel := context.WithTimeout(ctx, longestAttempt)
 	defer cancel()
+	defer time.AfterFunc(attemptTimeout, func() { b.outwaitCongestion(ctx); cancel() }).Stop()
 	if b.patience != Forever {
 		defer context.AfterFunc(denied, cancel)()
 	}
@@ -65,7 +72,25 @@ func (b *Broker) attempt(ctx context.Context, call func(context.Context) error) 
 	if err != nil && denied.Err() != nil {
 		return context.Cause(denied)
 	}
+	if errors.Is(err, context.Canceled) {
+		return nats.ErrTimeout // persist looks at the caller's context itself
+	}
 	return err
+}
+
+// outwaitCongestion returns once a ping shows that no data is queued on the link, or fails.
+// Until then an answer may be only late, and sending again would make the queue longer.
+func (b *Broker) outwaitCongestion(ctx context.Context) {
+	for b.Connected() {
+		sent := time.Now()
+		if b.conn.FlushWithContext(ctx) != nil || time.Since(sent) < 2*b.roundTrip+100*time.Millisecond {
+			return
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(attemptTimeout / 2):
+		}
+	}
 }
 
 // warn logs at most once in ten seconds, however many calls are waiting.

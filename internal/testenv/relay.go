@@ -3,7 +3,9 @@ package testenv
 import (
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 )
 
 // Relay passes TCP connections on to a loopback port, and can fail as a network does.
@@ -13,6 +15,7 @@ type Relay struct {
 	mu            sync.Mutex
 	changed       *sync.Cond
 	silent, reset bool
+	perByte       atomic.Int64
 	open          map[*net.TCPConn]bool
 }
 
@@ -46,6 +49,9 @@ func (r *Relay) Reset() { r.set(false, true) }
 
 // Silence holds back all bytes until Mend, which delivers them late.
 func (r *Relay) Silence() { r.set(true, false) }
+
+// Limit makes each connection as slow as a link of so many bytes a second.
+func (r *Relay) Limit(bytes int) { r.perByte.Store(int64(time.Second) / int64(bytes)) }
 
 // Mend ends a Reset or Silence.
 func (r *Relay) Mend() { r.set(false, false) }
@@ -104,6 +110,7 @@ func (r *Relay) forward(from, to *net.TCPConn) {
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := from.Read(buffer)
+		time.Sleep(time.Duration(int64(n) * r.perByte.Load()))
 		if !r.passes(from) || err != nil {
 			return
 		}

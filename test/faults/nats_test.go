@@ -1,11 +1,13 @@
 package faults
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/fetchpoint/fetchpoint/internal/broker"
 	"github.com/fetchpoint/fetchpoint/internal/testenv"
+	"github.com/fetchpoint/fetchpoint/pkg/client"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
@@ -165,5 +168,23 @@ func TestStreamsOfANewerFormatAreRefused(t *testing.T) {
 		if s.awaitMessage(program.Start(t), "upgrade it"); program.Wait() == 0 {
 			t.Errorf("%s reported success", program.Path)
 		}
+	}
+}
+
+// One batch takes longer to send than a call to NATS usually may.
+func TestASeederOnASlowLinkGetsThrough(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, testenv.StartWeb(t, 1, nil))
+	relay := testenv.StartRelay(t, s.NATS.Port)
+	relay.Limit(1 << 20)
+	c, err := client.Connect(t.Context(), client.Config{URL: "nats://" + testenv.Address(relay.Port)})
+	must(t, err)
+	defer c.Close()
+	urls := slices.Repeat([]string{s.web.Origins[0] + "/" + strings.Repeat("x", 4000)}, 2000)
+	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
+	defer cancel()
+	_, err = c.Add(ctx, "j", client.URLs(urls...), client.AddOptions{})
+	if must(t, err); s.storedTasks() != len(urls) {
+		t.Errorf("%d of %d tasks are stored", s.storedTasks(), len(urls))
 	}
 }
