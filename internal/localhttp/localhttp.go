@@ -30,7 +30,7 @@ func Address(given string) (string, error) {
 // loopback, so that a web page cannot read it by pointing a name of its own there.
 func Serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	if isLoopback(listener.Addr().String()) {
-		handler = refuseForeignHosts(handler)
+		handler = RefuseForeignHosts(handler)
 	}
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
@@ -40,7 +40,8 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 	return nil
 }
 
-func refuseForeignHosts(next http.Handler) http.Handler {
+// RefuseForeignHosts passes on only the requests that are addressed to loopback.
+func RefuseForeignHosts(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !isLoopback(r.Host) {
 			http.Error(w, "address this server as localhost or 127.0.0.1", http.StatusForbidden)

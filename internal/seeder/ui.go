@@ -15,6 +15,7 @@ import (
 
 func (s *seeder) uiCommand() *cobra.Command {
 	var listen string
+	var localOnly bool
 	cmd := &cobra.Command{
 		Use:   "ui",
 		Short: "Serve a read-only status page",
@@ -38,10 +39,15 @@ The page has no login, and shows URLs that failed. Before you let other machines
 				return err
 			}
 			status := func(ctx context.Context) (*client.Status, error) { return c.Status(ctx, s.job) }
-			return localhttp.Serve(ctx, listener, ui.Handler(s.nats.Namespace, status))
+			page := ui.Handler(s.nats.Namespace, status)
+			if localOnly {
+				page = localhttp.RefuseForeignHosts(page)
+			}
+			return localhttp.Serve(ctx, listener, page)
 		}),
 	}
 	s.jobFlag(cmd, false, "show only this `JOB`")
 	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:8420", "`[HOST:]PORT` of the page; port 0 is any free one")
+	cmd.Flags().BoolVar(&localOnly, "local-only", false, "answer only requests for localhost, as on loopback: for a container whose port is published there")
 	return cmd
 }
