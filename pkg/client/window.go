@@ -59,7 +59,7 @@ func (w *window) pump(ctx context.Context) error {
 	defer func() { _ = w.with(func() error { return context.Canceled }) }() // the source may block for ever
 	ticker := time.NewTicker(lull)
 	defer ticker.Stop()
-	age, opened, seen := firstWindowAge, time.Now(), int64(0)
+	age, opened, start, seen := firstWindowAge, time.Now(), w.s.checkpoint.End, int64(0)
 	for {
 		select {
 		case <-ctx.Done():
@@ -70,8 +70,8 @@ func (w *window) pump(ctx context.Context) error {
 		}
 		err := w.with(func() error {
 			stalled := w.read == seen && w.waiting.Load()
-			if seen = w.read; w.read <= w.s.checkpoint.End {
-				opened = time.Now()
+			if seen = w.read; w.read <= w.s.checkpoint.End || start != w.s.checkpoint.End {
+				opened, start = time.Now(), w.s.checkpoint.End
 			} else if old := time.Since(opened) > age; old || stalled && time.Since(opened) > (age-firstWindowAge)/20 {
 				if old {
 					age = min(10*age, maxWindowAge)
