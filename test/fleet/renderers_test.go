@@ -1,0 +1,83 @@
+package fleet
+
+import (
+	"net/http"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/fetchpoint/fetchpoint/internal/testenv"
+	"github.com/fetchpoint/fetchpoint/pkg/client"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher/webdriver"
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+	"github.com/fetchpoint/fetchpoint/pkg/worker"
+)
+
+var scripted = routes{
+	"/app":  answer(200, `<body><script>fetch("/data").then(r => r.text()).then(t => document.body.append(t))</script>`, "Content-Type", "text/html"),
+	"/data": func(w http.ResponseWriter, r *http.Request) { answer(200, "made with "+r.Header.Get("Cookie"))(w, r) },
+	"/set":  answer(200, "", "Set-Cookie", "jar=1"),
+	"/to":   redirect(302),
+}
+
+func (f *fleet) wantRendered(downloader string, r *task.FetchResult) {
+	f.Helper()
+	if f.want("ok 200 x1", r); r.Downloader != downloader || !strings.Contains(textOf(r), "made with") {
+		f.Errorf("%s: the %s downloader gave %q", downloader, r.Downloader, textOf(r))
+	}
+}
+
+func TestEachRendererThroughAWorker(t *testing.T) {
+	f := newFleet(t, 2, scripted)
+	scratch, err := os.MkdirTemp("", "driver") // a test's own folder has too long a path for the browser's socket
+	f.must(err)
+	t.Cleanup(func() { os.RemoveAll(scratch) })
+	port := testenv.FreePort(t)
+	driver := &testenv.Process{Path: "chromedriver", Args: []string{"--port=" + strconv.Itoa(port)}, Env: []string{"TMPDIR=" + scratch}}
+	driver.Start(t).AwaitPort(port)
+	f.apply("defaults: {render: {timeout: 80s}}\nsites: {%s: {downloader: script}}", f.Hosts[1])
+	f.startWorker(worker.Config{WebDriver: webdriver.Config{Endpoint: "http://" + testenv.Address(port)}})
+	f.want("ok", f.get(f.Origins[0]+"/set"))
+	for _, downloader := range []string{fetcher.Script, fetcher.WebDriver} { // the next test has the browser
+		r := f.fetch("j", task.Task{URL: f.Origins[0] + "/to?/app", Downloader: downloader})[0]
+		f.wantRendered(downloader, r)
+		equal(f, "the jar's cookie was sent", strings.Contains(textOf(r), "jar=1"), true)
+	}
+	f.wantRendered(fetcher.Script, f.get(f.Origins[1]+"/app"))
+	equal(f, "loads of the page", len(f.visitsTo("/app")), 3)
+}
+
+func TestBrowserTasksWaitForAWorkerWithChromium(t *testing.T) {
+	f := newFleet(t, 2, scripted)
+	f.apply("defaults: {render: {timeout: 80s}}\nsites: {%s: {downloader: browser}}", f.Hosts[1])
+	f.programs.Env = append(f.programs.Env, "PATH=")
+	f.programs.StartWorker()
+	f.add("render", task.Task{URL: f.Origins[0] + "/app", Downloader: fetcher.Browser}, task.Task{URL: f.Origins[1] + "/app"})
+	f.want("ok", f.get(f.Origins[0]+"/plain"))
+	f.awaitStatus("the status names the missing downloader", func(s *client.Status) bool {
+		return slices.Contains(s.Notices, "2 tasks of job render need the browser downloader, which no worker has")
+	})
+	equal(f, "loads so far", len(f.visitsTo("/app")), 0)
+
+	config := worker.Config{}
+	config.Browser.Tabs = 1
+	f.startWorker(config)
+	results := f.results("render")
+	equal(f, "results", len(results), 2)
+	for _, r := range results {
+		f.wantRendered(fetcher.Browser, r)
+	}
+}
+
+func TestAnEmbeddedFetchWithoutChromiumFailsBrowserTasksAtOnce(t *testing.T) {
+	f := newFleet(t, 1, scripted)
+	input := testenv.WriteFile(t, "tasks.jsonl", `{"url": "`+f.Origins[0]+`/app", "downloader": "browser"}`)
+	seeder := testenv.Seeder(t, t.TempDir(), "fetch", "--allow-net", "loopback", input)
+	seeder.Env = append(seeder.Env, "PATH=")
+	results := testenv.Results(t, seeder.Run(t, 3))
+	f.want("failed/settings 0 x0", results...)
+	f.wantMessage("Chromium", results[0])
+}
