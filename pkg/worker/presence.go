@@ -156,11 +156,34 @@ type bar struct {
 	renewed time.Time
 }
 
+// storeHistory follows the identity of this worker's Redis, which changes when that loses its data.
+type storeHistory struct {
+	mu                sync.Mutex
+	current, previous string
+	changed           time.Time
+}
+
+// justLeft returns the earlier identity for as long as another worker's last announcement may still name it.
+func (h *storeHistory) justLeft(current string) string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if current != h.current {
+		h.current, h.previous, h.changed = current, h.current, time.Now()
+	}
+	if time.Since(h.changed) > 2*announceEvery {
+		return ""
+	}
+	return h.previous
+}
+
 // barIfAstray stops this worker if the oldest one uses another Redis.
 func (w *Worker) barIfAstray() {
 	mine := w.scheduler.Identity()
 	workers := slices.DeleteFunc(w.peers.live(), func(info broker.WorkerInfo) bool { return info.TokenStore == "" })
-	if mine == "" || len(workers) == 0 || workers[0].ID == w.self.ID || workers[0].TokenStore == mine {
+	if mine == "" {
+		return
+	}
+	if stale := w.stores.justLeft(mine); len(workers) == 0 || workers[0].ID == w.self.ID || workers[0].TokenStore == mine || workers[0].TokenStore == stale {
 		return
 	}
 	why := "this worker's Redis is not the one that worker " + workers[0].ID + " on " + workers[0].Host + " uses"

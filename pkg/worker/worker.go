@@ -29,6 +29,7 @@ type Worker struct {
 	toolkit   *toolkit
 	rules     *rules
 	peers     peers
+	stores    storeHistory
 	capacity  *capacity
 	sweeper   sweeper
 	frontiers *fetcher.Cache[frontierKey, *broker.Frontier]
