@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"flag"
 	"log/slog"
 	"strings"
 	"testing"
@@ -8,6 +9,14 @@ import (
 	"github.com/fetchpoint/fetchpoint/internal/broker"
 	"github.com/fetchpoint/fetchpoint/internal/testenv"
 )
+
+// These tests mostly wait, so by default more of them run at once than there may be cores.
+func TestMain(m *testing.M) {
+	if err := flag.Set("test.parallel", "5"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 func must(t *testing.T, err error) {
 	t.Helper()
