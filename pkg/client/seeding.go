@@ -184,10 +184,10 @@ func (s *seeding) store(ctx context.Context, packer *broker.Packer, seeds []uint
 			parcel, tasks := packer.Parcel(at.Parcels)
 			batch, bytes, at.Tasks = append(batch, parcel), bytes+len(parcel.Data), at.Tasks+int64(tasks)
 		}
-		if err := s.broker.CommitParcels(ctx, s.run, batch, at); err != nil {
+		err := s.broker.CommitParcels(ctx, s.run, batch, at) // after an error, at counts what is known to be stored
+		if s.queued.Store(at.Tasks); err != nil {
 			return err
 		}
-		s.queued.Store(at.Tasks)
 	}
 	return nil
 }

@@ -54,12 +54,12 @@ func newWindow(s *seeding, source Source) *window {
 // pump queues the input, a window at a time.
 func (w *window) pump(ctx context.Context) error {
 	w.ctx = ctx
+	age, opened, start, seen := firstWindowAge, time.Now(), w.s.checkpoint.End, int64(0)
 	ended := make(chan error, 1)
 	go func() { ended <- w.fill() }()
 	defer func() { _ = w.with(func() error { return context.Canceled }) }() // the source may block for ever
 	ticker := time.NewTicker(lull)
 	defer ticker.Stop()
-	age, opened, start, seen := firstWindowAge, time.Now(), w.s.checkpoint.End, int64(0)
 	for {
 		select {
 		case <-ctx.Done():
