@@ -47,6 +47,8 @@ func ReadValidators(path string, yield func(url string, v task.Validators) error
 			err = fmt.Errorf("result %d has format version %d, and this program reads up to %d", count, r.Version, task.WireVersion)
 		case r.Outcome == "":
 			err = fmt.Errorf("record %d has no outcome: %w", count, errNotResults)
+		case !slices.Contains(task.Outcomes, r.Outcome):
+			err = fmt.Errorf("record %d has the unknown outcome %.40q", count, r.Outcome)
 		case r.Outcome.Success() && r.Validators != task.Validators{}:
 			if err := yield(r.URL, r.Validators); err != nil {
 				return err
@@ -86,11 +88,19 @@ func csvResults(content *bufio.Reader, start []byte) (func() (earlier, error), e
 	}
 	header, err := rows.Read()
 	header = slices.Clone(header)
+	for i, name := range header {
+		if header[i] = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), " ", "_"); strings.Contains(header[i], "\r") {
+			return nil, errors.New("its lines end in CR alone: save it with LF or CRLF")
+		}
+	}
 	if err != nil || !slices.Contains(header, "url") || !slices.Contains(header, "outcome") {
 		return nil, errNotResults
 	}
 	return func() (earlier, error) {
 		row, err := rows.Read()
+		for err == nil && !slices.ContainsFunc(row, func(cell string) bool { return strings.TrimSpace(cell) != "" }) {
+			row, err = rows.Read()
+		}
 		if err == nil && len(row) != len(header) {
 			err = fmt.Errorf("the row has %d cells and the header %d", len(row), len(header))
 		}
@@ -100,7 +110,7 @@ func csvResults(content *bufio.Reader, start []byte) (func() (earlier, error), e
 			}
 			return ""
 		}
-		return earlier{URL: cell("url"), Outcome: task.Outcome(cell("outcome")), Validators: task.Validators{
+		return earlier{URL: cell("url"), Outcome: task.Outcome(strings.ToLower(strings.TrimSpace(cell("outcome")))), Validators: task.Validators{
 			ETag: cell("etag"), LastModified: cell("last_modified"), Digest: cell("digest"),
 		}}, err
 	}, nil

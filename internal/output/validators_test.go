@@ -49,12 +49,15 @@ func TestValidatorsFromOtherFiles(t *testing.T) {
 	for content, wantError := range map[string]string{
 		"\ufeffoutcome;url;digest\r\nok;https://a.example/1;d1\r\n":              "",
 		"\n" + `{"outcome": "ok", "url": "https://a.example/1", "digest": "d1"}`: "",
-		"https://a.example/1\n":          "not results",
-		`{"url":"https://a.example/1"}`:  "record 1 has no outcome",
-		`{"v":2}`:                        "format version 2",
-		`{"outcome":"ok","text":"cut`:    "result 1: unexpected end",
-		"url,outcome\nhttps://a.example": "result 1: the row has 1 cells",
-		packed + packed[:len(packed)-30]: "result 2: unexpected EOF",
+		"Outcome, URL ,Digest\n,,\n  \nOK ,https://a.example/1,d1\n":             "",
+		"url,outcome,digest\rhttps://a.example/1,ok,d1\r":                        "CR alone",
+		`{"outcome":"ok.","digest":"d1"}`:                                        `unknown outcome "ok."`,
+		"https://a.example/1\n":                                                  "not results",
+		`{"url":"https://a.example/1"}`:                                          "record 1 has no outcome",
+		`{"v":2}`:                                                                "format version 2",
+		`{"outcome":"ok","text":"cut`:                                            "result 1: unexpected end",
+		"url,outcome\nhttps://a.example":                                         "result 1: the row has 1 cells",
+		packed + packed[:len(packed)-30]:                                         "result 2: unexpected EOF",
 	} {
 		must(0, os.WriteFile(path, []byte(content), 0o600))
 		got, err := readValidators(path)

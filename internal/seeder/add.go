@@ -71,6 +71,9 @@ func (s *seeder) add(ctx context.Context, c *client.Client, source client.Source
 	} else if err != nil {
 		return err
 	}
+	if added.Tasks == 0 {
+		s.console.warn(noInput)
+	}
 	invalid := ""
 	if added.Rejected > 0 {
 		invalid = fmt.Sprintf(", %d of them invalid,", added.Rejected)

@@ -46,7 +46,7 @@ func (in *inputFlags) readBody() (err error) {
 
 var errLargeBody = fmt.Errorf("the body is larger than a task may be (%d KiB)", task.MaxTaskBytes>>10)
 
-// readBodyFile reads a form as text, whose line ends are no part of it, and anything else byte for byte.
+// readBodyFile reads a form as text, whose line ends and outer spaces are no part of it, and anything else byte for byte.
 func readBodyFile(path string, form bool) (string, error) {
 	var from io.Reader = os.Stdin
 	if path != "-" {
@@ -65,7 +65,7 @@ func readBodyFile(path string, form bool) (string, error) {
 	case len(data) > task.MaxTaskBytes:
 		return "", errLargeBody
 	case form:
-		return withoutLineEnds.Replace(string(data)), err
+		return strings.TrimSpace(withoutLineEnds.Replace(string(data))), err
 	}
 	return string(data), err
 }

@@ -71,6 +71,9 @@ func (f *fetching) run(cmd *cobra.Command, args []string) (err error) {
 	if err := cmp.Or(f.checkFlags(cmd), f.out.check(f.console, args)); err != nil {
 		return err
 	}
+	if f.resumable() && f.out.overwrites(f.in.since) {
+		return cli.Usagef("-o %s would write over the --since results, which a resumed run needs: choose another name", f.out.Path)
+	}
 	if f.reader, err = f.in.open(cmd, args); err != nil {
 		return err
 	}
@@ -87,6 +90,8 @@ func (f *fetching) run(cmd *cobra.Command, args []string) (err error) {
 	}
 	return f.connected(f.runOnFleet)(cmd, args)
 }
+
+func (f *fetching) resumable() bool { return f.job != "" || f.data != "" }
 
 func (f *fetching) runOnFleet(ctx context.Context, c *client.Client, _ []string) error {
 	if f.in.dryRun {
@@ -145,7 +150,7 @@ func (f *fetching) fetchWith(ctx context.Context, server *embedded.Server) (star
 		stop(w.Run(ctx))
 	}()
 	defer func() {
-		if stop(nil); f.job == "" && f.data == "" {
+		if stop(nil); !f.resumable() {
 			w.Abort() // nothing is kept
 		}
 		<-stopped
@@ -206,7 +211,7 @@ func (f *fetching) fetch(ctx context.Context, c *client.Client, job string) erro
 	if err != nil {
 		return err
 	}
-	resumable := f.job != "" || f.data != ""
+	resumable := f.resumable()
 	sink := f.out.newSink(f.console, resumable)
 	began, stop := time.Now(), f.showProgress(ctx, c, job)
 	read := sink.readOptions()
@@ -222,7 +227,9 @@ func (f *fetching) fetch(ctx context.Context, c *client.Client, job string) erro
 	} else if err != nil {
 		return err
 	}
-	f.finished = true
+	if f.finished = true; sink.Total() == 0 {
+		f.console.warn(noInput)
+	}
 	f.console.say("%s", sink.summary(time.Since(began)))
 	return sink.verdict()
 }

@@ -23,6 +23,8 @@ import (
 // shownRejections bounds the messages about bad lines. Each still gets its result.
 const shownRejections = 100
 
+const noInput = "the input holds no URLs"
+
 // inputFlags say what to queue.
 type inputFlags struct {
 	input.Options

@@ -55,12 +55,8 @@ func (o *outputFlags) check(to *console, inputs []string) error {
 	if binary := o.Format == output.Msgpack || o.Format == output.WARC; binary && to.screen && !o.toFile() {
 		return cli.Usagef("%s is not for a terminal: pipe it, or give -o", o.Format)
 	}
-	if target, err := os.Stat(o.Path); err == nil && target.Mode().IsRegular() {
-		for _, name := range inputs {
-			if source, err := os.Stat(name); err == nil && os.SameFile(source, target) {
-				return cli.Usagef("-o %s would write over the input", o.Path)
-			}
-		}
+	if slices.ContainsFunc(inputs, o.overwrites) {
+		return cli.Usagef("-o %s would write over the input", o.Path)
 	}
 	for _, name := range o.outcomeNames {
 		outcome := task.Outcome(strings.ToLower(strings.TrimSpace(name)))
@@ -75,6 +71,15 @@ func (o *outputFlags) check(to *console, inputs []string) error {
 		}
 	}
 	return nil
+}
+
+func (o *outputFlags) overwrites(name string) bool {
+	target, err := os.Stat(o.Path)
+	if err != nil || !target.Mode().IsRegular() && !target.IsDir() {
+		return false
+	}
+	source, err := os.Stat(name)
+	return err == nil && os.SameFile(source, target)
 }
 
 func (o *outputFlags) toFile() bool { return o.Path != "" && o.Path != "-" }

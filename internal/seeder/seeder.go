@@ -55,7 +55,7 @@ Each connection flag has a variable: --nats is FETCHPOINT_NATS.`,
 	})
 	flags.BoolVarP(&s.console.quiet, "quiet", "q", false, "show no progress or summary")
 	cobra.EnableCommandSorting = false
-	root.AddCommand(s.fetchCommand(), s.addCommand(), s.resultsCommand(), s.statusCommand(), s.sitesCommand())
+	root.AddCommand(s.fetchCommand(), s.addCommand(), s.resultsCommand(), s.statusCommand(), s.uiCommand(), s.sitesCommand())
 	root.AddCommand(s.controlCommands()...)
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {

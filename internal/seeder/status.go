@@ -108,8 +108,10 @@ func (s *seeder) watchStatus(ctx context.Context, c *client.Client, asJSON bool)
 
 // printStatus puts lead before the text form.
 func (s *seeder) printStatus(status *client.Status, asJSON bool, lead string) error {
-	if s.stored && len(status.Notices) > 0 {
-		status.Notices = []string{interruptedFetch}
+	for _, job := range status.Jobs {
+		if s.stored && job.Left > 0 {
+			job.Phase, job.Rate, job.SecondsLeft, status.Notices = client.Incomplete, 0, nil, []string{interruptedFetch}
+		}
 	}
 	if asJSON {
 		return json.NewEncoder(s.console).Encode(status)

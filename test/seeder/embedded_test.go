@@ -106,7 +106,7 @@ func TestBadLinesGetResultsAndTheRestGoesOn(t *testing.T) {
 	u.contains(stderr, "urls.txt:2", "2 ok, 1 invalid (errors: invalid)")
 	equal(u, "escapes written", strings.Contains(stdout+stderr, "\x1b"), false)
 	equal(u, "filtered results", len(u.results(3, "fetch --delay 0 --outcome ok urls.txt")), 2)
-	equal(u, "results of no input", len(u.results(0, "fetch -")), 0)
+	u.says(0, "fetch -q -", "holds no URLs")
 }
 
 func TestAPrivateAddressShowsTheFlag(t *testing.T) {
@@ -125,7 +125,7 @@ func TestCurlsHabits(t *testing.T) {
 		n, _ := r.Body.Read(body)
 		fmt.Fprintf(w, "%s %s %q", r.Method, r.Header.Get("Content-Type"), body[:n])
 	})
-	u.write("form", "\ufeffq=nails\r")
+	u.write("form", "\ufeffq=nails \r")
 	u.write("body.json", "{}\r")
 	for flags, want := range map[string]string{
 		"-d @form -d n=1": `POST application/x-www-form-urlencoded "q=nails&n=1"`,

@@ -20,19 +20,20 @@ func TestWrongUsageNamesTheCause(t *testing.T) {
 	u.write("urls.txt", web.URLs(1)...)
 	u.write("sites.yaml", "defaults:", "  dealy: 1s")
 	for command, cause := range map[string]string{
-		"fetch urls.text":                   `"urls.text": no such file`,
-		"fetch urls.txt -o urls.txt":        "write over the input",
-		"fetch urls.txt --sites sites.yaml": "sites.yaml:2",
-		"fetch urls.txt --since monday":     "no such file or job",
-		"fetch urls.txt --job a.b":          "cannot name a job",
-		"fetch urls.txt --include docs":     "add --depth",
-		"fetch urls.txt --data q=nails":     "goes after -d",
-		"fetch urls.txt --allow-net lan":    "lan",
-		"fetch urls.txt --format xml":       "jsonl, msgpack",
-		"fetch urls.txt --robots maybe":     "obey",
-		"fetch urls.txt --nonsense":         "seeder fetch --help",
-		"add urls.txt":                      "--job",
-		"fecth":                             "fetch",
+		"fetch urls.text":                              `"urls.text": no such file`,
+		"fetch urls.txt -o urls.txt":                   "write over the input",
+		"fetch urls.txt --sites sites.yaml":            "sites.yaml:2",
+		"fetch urls.txt --since monday":                "no such file or job",
+		"fetch urls.txt --job a.b":                     "cannot name a job",
+		"fetch urls.txt --include docs":                "add --depth",
+		"fetch urls.txt --data q=nails":                "goes after -d",
+		"fetch urls.txt --allow-net lan":               "lan",
+		"fetch urls.txt --format xml":                  "jsonl, msgpack",
+		"fetch urls.txt --robots maybe":                "obey",
+		"fetch urls.txt --nonsense":                    "seeder fetch --help",
+		"add urls.txt":                                 "--job",
+		"fetch --job j --since urls.txt -o urls.txt -": "write over the --since",
+		"fecth": "fetch",
 	} {
 		u.says(2, command, cause)
 	}
