@@ -40,6 +40,9 @@ type Worker struct {
 	drain          context.CancelFunc
 	link           atomic.Pointer[link]
 
+	// stepChecked ends with the connection on which the schedule was last checked.
+	stepChecked atomic.Pointer[context.Context]
+
 	turns, background sync.WaitGroup
 	leading           atomic.Int32
 	results           atomic.Int64
@@ -100,7 +103,7 @@ func (w *Worker) connect(ctx context.Context) (err error) {
 			}
 			return 1 // to fail its tasks
 		},
-		Policy: w.rules.policy, Job: w.rules.jobState, Room: w.room, Granted: w.begin, Finished: w.sweeper.add,
+		Policy: w.rules.policy, Job: w.rules.jobState, Room: w.room, Granted: w.begin, Finished: w.finished,
 		Electable: func() bool { return w.broker.Connected() && w.draining.Err() == nil && w.barred.Load() == nil },
 		Elected:   func(term *ratelimit.Term) { w.background.Go(func() { w.lead(term) }) },
 	})
@@ -125,6 +128,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	var scheduler sync.WaitGroup
 	scheduler.Go(func() { w.scheduler.Run(scheduling) })
 	w.background.Go(w.sweep)
+	w.background.Go(w.keepInStep)
 	w.background.Go(w.keepInTouch)
 
 	select {
@@ -167,7 +171,7 @@ func (w *Worker) close() {
 }
 
 func (w *Worker) room() int {
-	if w.draining.Err() != nil || w.barred.Load() != nil || !w.broker.Connected() {
+	if w.draining.Err() != nil || w.barred.Load() != nil || !w.broker.Connected() || !w.inStep() {
 		return 0
 	}
 	return w.capacity.room()
