@@ -54,6 +54,9 @@ type Broker struct {
 	// roundTrip is that of the idle link.
 	roundTrip time.Duration
 
+	// seenStreams has the streamKey of each job stream that was there when last used.
+	seenStreams sync.Map
+
 	warned  atomic.Int64
 	denial  atomic.Pointer[denial]
 	mu      sync.Mutex

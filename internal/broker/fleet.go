@@ -80,6 +80,9 @@ func (b *Broker) Announce(info WorkerInfo) {
 // Wake tells idle workers that there is new work. It may be lost.
 func (b *Broker) Wake() { _ = b.conn.Publish(b.subject("fleet", "wake"), nil) }
 
+// Offer wakes one worker, picked by chance. It may be lost.
+func (b *Broker) Offer() { _ = b.conn.Publish(b.subject("fleet", "offer"), nil) }
+
 // Progressed tells those who wait for a job's end that some tasks are finished. It may be lost.
 func (b *Broker) Progressed() { _ = b.conn.Publish(b.subject("fleet", "progress"), nil) }
 
@@ -115,10 +118,11 @@ func (b *Broker) JoinFleet(h FleetHandlers) error {
 		}
 	})
 	_, woken := b.conn.Subscribe(b.subject("fleet", "wake"), func(*nats.Msg) { h.Woken() })
+	_, offered := b.conn.QueueSubscribe(b.subject("fleet", "offer"), "workers", func(*nats.Msg) { h.Woken() })
 	_, asked := b.conn.QueueSubscribe(b.subject("fleet", "report"), "workers", func(m *nats.Msg) {
 		_ = m.Respond(asJSON(h.Report())) // the asker tries again
 	})
-	return errors.Join(announced, woken, asked)
+	return errors.Join(announced, woken, offered, asked)
 }
 
 // Report asks any worker for its view. With no worker it is empty.

@@ -102,6 +102,7 @@ func (b *Broker) WatchJobs(ctx context.Context, report func(map[string]*Job)) er
 			var job *Job
 			_ = json.Unmarshal(data, &job) // one that is deleted stays nil
 			jobs[name] = job
+			b.forgetStreams(name)
 		}
 		report(jobs)
 	})

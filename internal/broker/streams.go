@@ -135,26 +135,47 @@ func (b *Broker) createJobStream(ctx context.Context, kind jobStream, job string
 // ErrNoJob means that a job does not exist, or is being removed.
 var ErrNoJob = errors.New("no such job")
 
-// publishToJob stores a message in one of a job's streams, which it makes on first use.
+// publishToJob stores a message in one of a job's streams, which it makes on first use. It looks
+// first, as a publish to a missing stream gets no answer at all while anyone subscribes to the subject.
 func (b *Broker) publishToJob(ctx context.Context, kind jobStream, job string, msg *nats.Msg) (ack *jetstream.PubAck, err error) {
 	err = b.persist(ctx, "store "+string(kind), func(ctx context.Context) error {
-		ack, err = b.js.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0))
-		if !errors.Is(err, jetstream.ErrNoStreamResponse) {
-			return err
+		if _, seen := b.seenStreams.Load(streamKey{kind, job}); !seen {
+			if err := b.ensureJobStream(ctx, kind, job); err != nil {
+				return err
+			}
+			b.seenStreams.Store(streamKey{kind, job}, true)
 		}
-		record, err := b.Job(ctx, job)
-		if err == nil && record.State == Removing {
-			err = ErrNoJob
-		}
-		if err == nil {
-			err = b.createJobStream(ctx, kind, job)
-		}
-		if err == nil {
-			ack, err = b.js.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0))
+		if ack, err = b.js.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0)); err != nil && !conflicted(err) {
+			b.forgetStreams(job)
 		}
 		return err
 	})
 	return ack, err
+}
+
+type streamKey struct {
+	kind jobStream
+	job  string
+}
+
+func (b *Broker) forgetStreams(job string) {
+	for kind := range jobStreams {
+		b.seenStreams.Delete(streamKey{kind, job})
+	}
+}
+
+func (b *Broker) ensureJobStream(ctx context.Context, kind jobStream, job string) error {
+	if info, err := b.info(ctx, b.streamOf(kind, job)); info != nil || err != nil {
+		return err
+	}
+	record, err := b.Job(ctx, job)
+	switch {
+	case err != nil:
+		return err
+	case record.State == Removing:
+		return ErrNoJob
+	}
+	return b.createJobStream(ctx, kind, job)
 }
 
 // info returns nil if the stream does not exist.

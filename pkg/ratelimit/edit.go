@@ -59,7 +59,6 @@ func (s *Scheduler) beginEdit(key, stored string, pages map[string]string) (*edi
 	e.write = write{Key: key, Version: versionOf(stored)}
 	e.before, e.wasListed = r.laneCounts(), r.listed()
 	e.loadPolicy()
-	e.reap()
 	return e, nil
 }
 
@@ -91,7 +90,8 @@ func addCount(counts []count, lane string, tasks int64) []count {
 	return append(counts, count{lane, tasks})
 }
 
-// reap takes back what dead sessions held. Their requests may have run until now.
+// reap takes back what dead sessions held. Their requests may have run until now. It comes as
+// late as it can, so that a worker that was only cut off can first report what it had done.
 func (e *edit) reap() {
 	for i := len(e.Claims) - 1; i >= 0; i-- {
 		c := e.Claims[i]
@@ -170,6 +170,7 @@ func (e *edit) spare() int {
 }
 
 func (e *edit) finish() write {
+	e.reap()
 	e.Queues = slices.DeleteFunc(e.Queues, func(q queue) bool { return q.Tasks <= 0 })
 	for i := range e.Queues {
 		e.Queues[i].Needs = cmp.Or(e.Queues[i].Downloader, e.policy.Downloader)

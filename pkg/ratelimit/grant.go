@@ -52,6 +52,7 @@ func (s *Scheduler) room(downloader string) int {
 
 // grant leases up to limit of the site's tokens, each with tasks.
 func (e *edit) grant(limit int) {
+	e.reap()
 	start := len(e.granted)
 	for len(e.granted)-start < limit && e.grantOne() {
 	}

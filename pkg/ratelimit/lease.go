@@ -80,6 +80,7 @@ func (s *Scheduler) Borrow(ctx context.Context, key, site string) (*Lease, error
 		op := operation{done: func(err error) { answered <- err }, apply: func(e *edit) {
 			lease = nil
 			e.adopt(site)
+			e.reap()
 			if due, rested, free := e.nextToken(0); free && due <= e.now {
 				lease, e.Wanted = e.lease(claim{}, rested), 0
 			} else {

@@ -255,3 +255,22 @@ func TestHealthAndNotesAreShared(t *testing.T) {
 		}
 	})
 }
+
+func TestAWorkerThatWasCutOffKeepsItsProgress(t *testing.T) {
+	onBothStores(t, func(t *testing.T, newStore func() Store) {
+		r := newRig(t, newStore())
+		r.lease = 2 * time.Second
+		s, wire := r.start()
+		r.add(parcel("a", "j", 3))
+		first := r.next()
+		wire.cut.Store(true)
+		<-first.Context().Done()
+		r.release(first, 1)
+		testenv.Eventually(t, "the store has given the session up", func() bool { return time.Since(*first.session.until.Load()) > r.lease/2 })
+		wire.cut.Store(false)
+		s.Nudge()
+		if got, want := r.next().Spans, []Span{{Seq: 1, From: 1, To: 3}}; !slices.Equal(got, want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
+	})
+}

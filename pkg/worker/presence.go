@@ -81,6 +81,7 @@ func (w *Worker) announce(gone bool) {
 	info.Gone = gone
 	w.peers.note(info)
 	w.broker.Announce(info)
+	w.share.observe(w.self.ID, w.peers.live())
 }
 
 // meet answers a newcomer, so that it need not wait for the next round.

@@ -64,6 +64,7 @@ func (w *Worker) takeTurn(lease *ratelimit.Lease) {
 	if pause := w.pauseAfter(ctx, err); pause > 0 {
 		t.token.learnLater(func(h *ratelimit.Health, now ratelimit.Instant) { h.PausedUntil = max(h.PausedUntil, now.Add(pause)) })
 	}
+	w.offerShare()
 	t.token.release(t.done)
 }
 

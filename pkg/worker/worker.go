@@ -30,6 +30,7 @@ type Worker struct {
 	rules     *rules
 	peers     peers
 	stores    storeHistory
+	share     share
 	capacity  *capacity
 	sweeper   sweeper
 	frontiers *fetcher.Cache[frontierKey, *broker.Frontier]
@@ -171,7 +172,7 @@ func (w *Worker) close() {
 }
 
 func (w *Worker) room() int {
-	if w.draining.Err() != nil || w.barred.Load() != nil || !w.broker.Connected() || !w.inStep() {
+	if w.draining.Err() != nil || w.barred.Load() != nil || !w.broker.Connected() || !w.inStep() || w.standingBack() {
 		return 0
 	}
 	return w.capacity.room()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -138,4 +139,19 @@ func TestAForgedRedirectIsStillGuardedAndCarriesNoCredentials(t *testing.T) {
 	f.want("blocked/private_address", f.drained("closed")...)
 	equal(f, "key sent", f.visitsTo("/p")[0].Header.Get("X-Api-Key"), "")
 	equal(f, "requests past the guard", f.asked(2), nil)
+}
+
+// A subscriber keeps NATS from saying that a stream does not exist yet.
+func TestAPlainSubscriberDoesNotHoldAJobUp(t *testing.T) {
+	f := newFleet(t, 1, routes{"/gone": http.NotFound})
+	conn := f.connect()
+	_, err := conn.Subscribe(f.nats.Namespace+".>", func(*nats.Msg) {})
+	f.must(err)
+	f.must(conn.Flush())
+	f.startWorker(worker.Config{})
+	f.add("j", gets(f.Origins[0]+"/gone")...)
+	f.results("j")
+	if failures := f.status().Jobs[0].Failures; len(failures) != 1 || failures[0].Count != 1 {
+		t.Errorf("the job's failures are %v", failures)
+	}
 }

@@ -173,3 +173,20 @@ func TestATaskWaitsForItsNotBeforeTimeAndHoldsUpNoOther(t *testing.T) {
 	}
 	equal(f, "requests for the far task", len(f.visitsTo("/far")), 0)
 }
+
+func TestABusyWorkerSharesItsSitesWithANewcomer(t *testing.T) {
+	f := newFleet(t, 40, nil)
+	f.apply("defaults: {delay: 50ms}")
+	var first, second atomic.Int32
+	f.startWorker(worker.Config{Stored: func(*task.FetchResult) { first.Add(1) }})
+	for _, origin := range f.Origins {
+		f.add("j", pages(origin, 2000)...)
+	}
+	f.startWorker(worker.Config{Stored: func(*task.FetchResult) { second.Add(1) }})
+	testenv.Eventually(t, "the newcomer has done a third of the recent work", func() bool {
+		if first.Load()+second.Load() < 400 {
+			return false
+		}
+		return 2*second.Swap(0) > first.Swap(0)
+	})
+}
