@@ -112,7 +112,7 @@ func (b *bench) scrapy(urls string) contender {
 	crawl := func(list []string) time.Duration {
 		check(os.WriteFile(b.path("part.txt"), []byte(strings.Join(list, "\n")), 0o600))
 		spider := command("scrapy", "runspider", "spider.py", "-a", "urls="+b.path("part.txt"), "-a", "output="+b.path("out"),
-			"-s", fmt.Sprint("ROBOTSTXT_OBEY=", b.robots))
+			"-L", "ERROR", "-s", fmt.Sprint("ROBOTSTXT_OBEY=", b.robots))
 		spider.Env = append(spider.Env, "PYTHONDONTWRITEBYTECODE=1")
 		return spider.run()
 	}

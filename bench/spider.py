@@ -9,7 +9,6 @@ class Pages(scrapy.Spider):
         "CONCURRENT_REQUESTS": 100,
         "CONCURRENT_REQUESTS_PER_DOMAIN": 100,
         "DOWNLOAD_DELAY": 0,
-        "LOG_LEVEL": "ERROR",
         "TELNETCONSOLE_ENABLED": False,
     }
 
