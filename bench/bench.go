@@ -16,6 +16,7 @@ type bench struct {
 	rounds             int
 	scale              float64
 	seed               uint64
+	withScrapy         bool
 	robots             bool
 	corpus             string
 	otherURLs, otherCA string

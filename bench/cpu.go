@@ -48,8 +48,8 @@ func (b *bench) compareFleet(w workload) {
 		parts = f.fetch(urls)
 		want.verify("Fetchpoint", f.pages)
 		return perPage(parts.total(), want.count)
-	}}, b.colly(urls, want, "raw"), b.floor(urls, want)}
-	if _, err := exec.LookPath("scrapy"); err == nil {
+	}}, b.colly(urls, want, "raw"), b.colly(urls, want, "raw", relaxedCollector), b.floor(urls, want)}
+	if _, err := exec.LookPath("scrapy"); err == nil && b.withScrapy {
 		contenders = append(contenders, b.scrapy(urls))
 	}
 	b.compare(want, contenders)
@@ -68,7 +68,7 @@ func (b *bench) embedded() {
 		cpu := command(b.path("seeder"), "fetch", "-q", "--allow-net", "loopback", "--delay", "0s", "--robots", b.robotsMode(), "-o", output, urls).run()
 		want.verify("Fetchpoint", pagesIn(output, true))
 		return perPage(cpu, want.count)
-	}}, b.colly(urls, want, "jsonl")})
+	}}, b.colly(urls, want, "jsonl"), b.colly(urls, want, "jsonl", relaxedCollector)})
 }
 
 // compare runs the contenders in turn, round after round, so that a drift in the machine's speed hits all alike.
@@ -82,13 +82,18 @@ func (b *bench) compare(want *expectation, contenders []contender) {
 	}
 	fmt.Printf("  %d pages of %d KB on average\n", want.count, want.bytes/int64(want.count)/1000)
 	for i, c := range contenders {
-		fmt.Printf("  %-11s %5.0f µs a page  %5.2f × Fetchpoint's  %.0f\n", c.name, median(runs[i]), median(runs[i])/median(runs[0]), runs[i])
+		fmt.Printf("  %-15s %5.0f µs a page  %5.2f × Fetchpoint's  %.0f\n", c.name, median(runs[i]), median(runs[i])/median(runs[0]), runs[i])
 	}
 }
 
-func (b *bench) colly(urls string, want *expectation, format string) contender {
-	return contender{"colly", func() float64 {
-		cpu := role("colly", urls, b.path("out"), b.robotsMode(), format).run()
+// relaxedCollector gives colly about the room for garbage that Fetchpoint gives itself.
+const relaxedCollector = "GOGC=500"
+
+func (b *bench) colly(urls string, want *expectation, format string, environment ...string) contender {
+	return contender{strings.Join(append([]string{"colly"}, environment...), ", "), func() float64 {
+		peer := role("colly", urls, b.path("out"), b.robotsMode(), format)
+		peer.Env = append(peer.Env, environment...)
+		cpu := peer.run()
 		want.verify("colly", pagesIn(b.path("out"), format == "jsonl"))
 		return perPage(cpu, want.count)
 	}}

@@ -51,6 +51,7 @@ func main() {
 	flag.Float64Var(&b.scale, "size", 1, "multiplies the size of each workload")
 	flag.Uint64Var(&b.seed, "seed", 1, "picks the pages and their order")
 	flag.BoolVar(&b.robots, "robots", false, "have every client but the floor obey robots.txt")
+	flag.BoolVar(&b.withScrapy, "scrapy", true, "include Scrapy, if it is installed")
 	flag.StringVar(&b.corpus, "corpus", "/usr/share/doc/python3.11/html", "`folder` of HTML pages to serve (Debian's python3.11-doc)")
 	flag.StringVar(&b.otherURLs, "urls", "", "compare CPU on the URLs in this `file`, which some other origin on loopback serves")
 	flag.StringVar(&b.otherCA, "ca", "", "that origin's root certificate `file`")

@@ -137,6 +137,7 @@ func (f *fetching) runEmbedded(cmd *cobra.Command) (err error) {
 func (f *fetching) fetchWith(ctx context.Context, server *embedded.Server) (started bool, err error) {
 	config := client.Config{InProcess: server, Log: f.nats.Log}
 	f.worker.NATS, f.worker.Log, f.worker.Grace = config, config.Log, 2*time.Second
+	cli.RelaxCollector()
 	w, err := server.NewWorker(ctx, f.worker)
 	if _, misconfigured := errors.AsType[worker.ConfigError](err); misconfigured {
 		return false, cli.Usage(err)

@@ -1,0 +1,25 @@
+package cli
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
+
+// garbageAllowance is the least that the heap may grow by between two collections.
+const garbageAllowance = 96 << 20
+
+// RelaxCollector has a small heap collected less often. A fetcher holds little and allocates
+// much, so by default it would collect dozens of times a second. GOGC and GOMEMLIMIT still rule.
+func RelaxCollector() {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
+	metrics.Read(live)
+	const leastHeap = 4 << 20 // the runtime scales this floor by the percentage too
+	held := max(live[0].Value.Uint64()+live[1].Value.Uint64(), leastHeap)
+	debug.SetGCPercent(int(max(100*garbageAllowance/held, 100)))
+	runtime.AddCleanup(new([32]byte), func(struct{}) { RelaxCollector() }, struct{}{}) // again after the next collection
+}
