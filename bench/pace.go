@@ -36,10 +36,13 @@ func (b *bench) skew() {
 func (b *bench) scaleOut() {
 	for _, shape := range []struct {
 		name, defaults string
-		sites          int
-	}{{"many sites", "delay: 0s", 500}, {"one site", "delay: 0s, concurrency: 400", 1}} {
+		sites          func(pages int) []int32
+	}{
+		{"many sites", "delay: 0s", func(pages int) []int32 { return evenly(pages/5, 5) }},
+		{"one site", "delay: 0s, concurrency: 400", func(pages int) []int32 { return evenly(1, pages) }},
+	} {
 		rate := func(workers int) float64 {
-			w := workload{sites: evenly(shape.sites, b.sized(2500)*workers/shape.sites), waitMS: 200, shuffled: true}
+			w := workload{sites: shape.sites(b.sized(2500) * workers), waitMS: 200, shuffled: true}
 			seen, _ := b.through(w, shape.defaults+", robots: ignore", 0, workers, "--fetches", "50")
 			return float64(seen.requests) / seen.span().Seconds()
 		}

@@ -1,8 +1,10 @@
 package broker
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -35,6 +37,7 @@ type place uint32
 type packed struct {
 	site, first, last place
 	count, bytes      int32
+	rank              uint32
 }
 
 // Add packs a task for a site. It returns ErrTooLarge if the task's encoded size passes limit.
@@ -59,7 +62,7 @@ func (p *Packer) Add(site string, t *task.Task, limit int) (err error) {
 		parcel.last, parcel.count, parcel.bytes = at, parcel.count+1, parcel.bytes+int32(len(p.scratch))
 		return nil
 	}
-	parcel := packed{first: at, last: at, count: 1, bytes: int32(len(p.scratch))}
+	parcel := packed{first: at, last: at, count: 1, bytes: int32(len(p.scratch)), rank: uint32(xxh3.HashString(site))}
 	if ok {
 		parcel.site = p.parcels[i].site
 	} else {
@@ -98,7 +101,17 @@ func (p *Packer) Len() int { return len(p.parcels) }
 // Bytes is about the memory in use. It must stay under 4 GiB.
 func (p *Packer) Bytes() int { return p.used*blockBytes + 30*len(p.parcels) + 40*len(p.open) }
 
-// Parcel returns parcel i, in the order of their first tasks, and its number of tasks.
+// Cluster puts many parcels in an order that depends only on their sites. A site's parcels from
+// several packings are then read, and deleted, near its neighbours', which spares NATS's block
+// cache. Call Reset before adding more.
+func (p *Packer) Cluster() {
+	const worthwhile = 10_000
+	if len(p.parcels) >= worthwhile {
+		slices.SortFunc(p.parcels, func(a, b packed) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.first, b.first)) })
+	}
+}
+
+// Parcel returns parcel i, by default in the order of their first tasks, and its number of tasks.
 func (p *Packer) Parcel(i int) (Parcel, int) {
 	parcel := p.parcels[i]
 	site, _ := p.load(parcel.site)

@@ -7,11 +7,14 @@ import (
 	"runtime/metrics"
 )
 
-// garbageAllowance is the least that the heap may grow by between two collections.
-const garbageAllowance = 96 << 20
+// Between two collections the heap may grow by garbageAllowance, or by leastPercent if that is more.
+const (
+	garbageAllowance = 96 << 20
+	leastPercent     = 25
+)
 
-// RelaxCollector has a small heap collected less often. A fetcher holds little and allocates
-// much, so by default it would collect dozens of times a second. GOGC and GOMEMLIMIT still rule.
+// RelaxCollector has a small heap collected less often, and a large one more. A fetcher holds little and
+// allocates much, so by default it would collect dozens of times a second. GOGC and GOMEMLIMIT still rule.
 func RelaxCollector() {
 	if os.Getenv("GOGC") != "" {
 		return
@@ -20,6 +23,6 @@ func RelaxCollector() {
 	metrics.Read(live)
 	const leastHeap = 4 << 20 // the runtime scales this floor by the percentage too
 	held := max(live[0].Value.Uint64()+live[1].Value.Uint64(), leastHeap)
-	debug.SetGCPercent(int(max(100*garbageAllowance/held, 100)))
+	debug.SetGCPercent(int(max(100*garbageAllowance/held, leastPercent)))
 	runtime.AddCleanup(new([32]byte), func(struct{}) { RelaxCollector() }, struct{}{}) // again after the next collection
 }

@@ -177,6 +177,7 @@ func (s *seeding) store(ctx context.Context, packer *broker.Packer, seeds []uint
 	if err := s.broker.NoteSeeds(ctx, s.run.Job, s.run.ID, seeds); err != nil {
 		return err
 	}
+	packer.Cluster()
 	batch := make([]broker.Parcel, 0, min(packer.Len(), broker.MaxBatch))
 	for at := s.checkpoint; at.Parcels < packer.Len(); {
 		batch = batch[:0]

@@ -14,6 +14,8 @@ type Survey struct {
 	Sites []SiteSurvey
 	// Hold is when fetching starts again after the store has lost data.
 	Hold Instant
+	// Sweeping is set while some finished parcel has yet to be deleted.
+	Sweeping bool
 }
 
 // LaneSurvey counts a lane's tasks, and its sites that wait only for a worker.
@@ -48,19 +50,19 @@ func (s *Scheduler) Survey(ctx context.Context, limit int) (*Survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	survey := surveys[0]
-	peeks, err := ask(ctx, s, len(survey.Lanes)+1, func(i int, answer func(peeked, error)) {
-		set := backlogSet
-		if i > 0 {
-			set = survey.Lanes[i-1].set()
-		}
-		s.errands.peeks = append(s.errands.peeks, peeking{peek{set, limit}, answer})
+	survey, sets := surveys[0], []string{backlogSet, sweepSet}
+	for _, lane := range survey.Lanes {
+		sets = append(sets, lane.set())
+	}
+	peeks, err := ask(ctx, s, len(sets), func(i int, answer func(peeked, error)) {
+		s.errands.peeks = append(s.errands.peeks, peeking{peek{sets[i], limit}, answer})
 	})
 	if err != nil {
 		return nil, err
 	}
 	keys := peeks[0].Names
-	for i, lane := range peeks[1:] {
+	survey.Sweeping = len(peeks[1].Names) > 0
+	for i, lane := range peeks[2:] {
 		if survey.Lanes[i].DueSites = lane.Due; len(keys) < limit {
 			keys = append(keys, lane.Names...)
 		}

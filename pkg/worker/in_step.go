@@ -39,7 +39,7 @@ func (w *Worker) scheduleFits(ctx context.Context) bool {
 
 // finished passes parcels on for deletion. The schedule offers any that it leaves again.
 func (w *Worker) finished(parcels []uint64) {
-	if w.inStep() {
+	if w.inStep() && w.sweeper.unswept.Load() < 8*maxUnswept { // the offers repeat while NATS is slow
 		w.sweeper.add(parcels)
 	}
 }

@@ -38,7 +38,8 @@ func (w *Worker) audit(ctx context.Context, unscheduled map[string]uint64) error
 		return err
 	}
 	survey, err := w.scheduler.Survey(ctx, 1)
-	if err != nil {
+	if err != nil || survey.Sweeping { // finished parcels are in no lane either
+		clear(unscheduled)
 		return err
 	}
 	for name := range w.rules.allJobs() {

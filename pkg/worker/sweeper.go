@@ -2,7 +2,9 @@ package worker
 
 import (
 	"context"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -10,72 +12,85 @@ import (
 	"github.com/fetchpoint/fetchpoint/internal/broker"
 )
 
+const (
+	sweepBatch = 1000
+	// maxUnswept stops a worker from finishing parcels faster than NATS deletes them.
+	maxUnswept = 8 * sweepBatch
+)
+
 // sweeper holds the finished parcels that this worker is to delete. The schedule keeps them
 // listed until then, so the leader sees to any that are left behind.
 type sweeper struct {
 	mu      sync.Mutex
-	parcels map[uint64]bool
-	busy    bool
+	parcels []uint64
+	// unswept also counts the batch that is being deleted.
+	unswept atomic.Int64
 	wake    chan struct{}
 }
 
 func (s *sweeper) add(parcels []uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.parcels == nil {
-		s.parcels = map[uint64]bool{}
-	}
-	for _, seq := range parcels {
-		s.parcels[seq] = true
-	}
-	s.busy = true
+	s.parcels = append(s.parcels, parcels...)
+	s.unswept.Add(int64(len(parcels)))
 	select {
 	case s.wake <- struct{}{}:
 	default:
 	}
 }
 
-func (s *sweeper) take() (parcels map[uint64]bool) {
+func (s *sweeper) take() []uint64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	parcels, s.parcels, s.busy = s.parcels, nil, len(s.parcels) > 0
-	return parcels
+	n := min(len(s.parcels), sweepBatch)
+	batch := s.parcels[:n:n]
+	s.parcels = s.parcels[n:]
+	return batch
 }
+
+func (s *sweeper) behind() bool { return s.unswept.Load() > maxUnswept }
 
 // finish waits briefly for the last deletes.
 func (s *sweeper) finish(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	for busy := true; busy; {
-		s.mu.Lock()
-		busy = s.busy
-		s.mu.Unlock()
-		busy = busy && sleep(ctx, time.Millisecond) == nil
+	for s.unswept.Load() > 0 && sleep(ctx, time.Millisecond) == nil {
 	}
 }
 
 func (w *Worker) sweep() {
 	for w.life.Err() == nil {
-		parcels := w.sweeper.take()
-		if len(parcels) == 0 {
+		batch := w.sweeper.take()
+		if len(batch) == 0 {
 			select {
 			case <-w.sweeper.wake:
 			case <-w.life.Done():
 			}
 			continue
 		}
-		var group errgroup.Group
-		group.SetLimit(broker.MaxDeletes)
-		var swept []uint64
-		for seq := range parcels {
-			swept = append(swept, seq)
-			group.Go(func() error { return w.broker.DeleteParcel(w.life, seq) })
-		}
-		if err := group.Wait(); err == nil {
-			w.scheduler.Swept(swept...)
-			w.broker.Progressed()
-		} else if w.life.Err() == nil {
-			w.config.Log.Warn("cannot delete finished tasks; will try again", "error", err)
-		}
+		w.deleteParcels(batch)
+		w.sweeper.unswept.Add(-int64(len(batch)))
+		w.scheduler.Nudge()
+	}
+}
+
+func (w *Worker) deleteParcels(parcels []uint64) {
+	slices.Sort(parcels) // NATS loads a whole block to delete from it
+	parcels = slices.Compact(parcels)
+	var next atomic.Int64
+	var group errgroup.Group
+	for range min(len(parcels), broker.MaxDeletes) {
+		group.Go(func() (err error) {
+			for i := next.Add(1); int(i) <= len(parcels) && err == nil; i = next.Add(1) {
+				err = w.broker.DeleteParcel(w.life, parcels[i-1])
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err == nil {
+		w.scheduler.Swept(parcels...)
+		w.broker.Progressed()
+	} else if w.life.Err() == nil {
+		w.config.Log.Warn("cannot delete finished tasks; will try again", "error", err)
 	}
 }

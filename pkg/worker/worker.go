@@ -172,7 +172,7 @@ func (w *Worker) close() {
 }
 
 func (w *Worker) room() int {
-	if w.draining.Err() != nil || w.barred.Load() != nil || !w.broker.Connected() || !w.inStep() || w.standingBack() {
+	if w.draining.Err() != nil || w.barred.Load() != nil || !w.broker.Connected() || !w.inStep() || w.sweeper.behind() || w.standingBack() {
 		return 0
 	}
 	return w.capacity.room()
