@@ -82,13 +82,14 @@ func (b *bench) drain(w workload) {
 	mark, marked, slowestStatus := start, int64(0), time.Duration(0)
 	for fifth := int64(1); fifth <= 5; {
 		time.Sleep(time.Second)
-		asked := time.Now()
-		status := f.status()
-		if slowestStatus = max(slowestStatus, time.Since(asked)); status.Done >= total*fifth/5 {
-			now := f.cost()
-			fmt.Printf("    up to %3d%%: %.0f µs a task\n", 100*status.Done/total, perPage(now.minus(mark).total(), int(status.Done-marked)))
-			mark, marked, fifth = now, status.Done, 5*status.Done/total+1
+		done := must(f.Workers(context.Background()))[0].Results // far cheaper than a status, which would add to the cost
+		if done < total*fifth/5 {
+			continue
 		}
+		now, asked := f.cost(), time.Now()
+		fmt.Printf("    up to %3d%%: %.0f µs a task\n", 100*done/total, perPage(now.minus(mark).total(), int(done-marked)))
+		f.status()
+		mark, marked, fifth, slowestStatus = now, done, 5*done/total+1, max(slowestStatus, time.Since(asked))
 	}
 	check(f.Wait(context.Background(), job))
 	if status := f.status(); status.Outcomes[task.OK] != total {

@@ -1,10 +1,8 @@
 package broker
 
 import (
-	"cmp"
 	"encoding/binary"
 	"errors"
-	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -22,9 +20,9 @@ type Packer struct {
 	Job string
 
 	// blocks hold items: the place of the next task in the parcel, a length, and that many bytes.
-	blocks  [][]byte
-	used    int
-	parcels []packed
+	blocks      [][]byte
+	used, tasks int
+	parcels     []packed
 	// open maps the hash of what tasks must share to the parcel that is being filled. Should two
 	// hashes ever collide, the worker moves the stray tasks on.
 	open    map[uint64]int32
@@ -35,9 +33,9 @@ type Packer struct {
 type place uint32
 
 type packed struct {
+	key               uint64
 	site, first, last place
 	count, bytes      int32
-	rank              uint32
 }
 
 // Add packs a task for a site. It returns ErrTooLarge if the task's encoded size passes limit.
@@ -47,32 +45,37 @@ func (p *Packer) Add(site string, t *task.Task, limit int) (err error) {
 	if t.State.Ahead {
 		p.scratch = append(p.scratch, 0)
 	}
-	key := xxh3.Hash(p.scratch)
+	key := xxh3.HashString(site)<<32 | xxh3.Hash(p.scratch)>>32
 	if p.scratch, err = task.AppendTask(p.scratch[:0], t); err != nil {
 		return err
 	}
 	if len(p.scratch) > limit {
 		return ErrTooLarge
 	}
-	at := p.store(p.scratch)
+	p.add(key, site, p.scratch)
+	return nil
+}
+
+func (p *Packer) add(key uint64, site string, encoded []byte) {
+	at := p.store(encoded)
+	p.tasks++
 	i, ok := p.open[key]
-	if ok && p.parcels[i].count < ParcelTasks && int(p.parcels[i].bytes)+len(p.scratch) <= ParcelBytes {
+	if ok && p.parcels[i].count < ParcelTasks && int(p.parcels[i].bytes)+len(encoded) <= ParcelBytes {
 		parcel := &p.parcels[i]
 		binary.LittleEndian.PutUint32(p.item(parcel.last), uint32(at))
-		parcel.last, parcel.count, parcel.bytes = at, parcel.count+1, parcel.bytes+int32(len(p.scratch))
-		return nil
+		parcel.last, parcel.count, parcel.bytes = at, parcel.count+1, parcel.bytes+int32(len(encoded))
+		return
 	}
-	parcel := packed{first: at, last: at, count: 1, bytes: int32(len(p.scratch)), rank: uint32(xxh3.HashString(site))}
+	parcel := packed{key: key, first: at, last: at, count: 1, bytes: int32(len(encoded))}
 	if ok {
 		parcel.site = p.parcels[i].site
 	} else {
-		parcel.site = p.store(append(p.scratch[:0], site...))
+		parcel.site = p.store([]byte(site))
 	}
 	if p.open == nil {
 		p.open = map[uint64]int32{}
 	}
 	p.open[key], p.parcels = int32(len(p.parcels)), append(p.parcels, parcel)
-	return nil
 }
 
 func (p *Packer) store(data []byte) place {
@@ -99,19 +102,9 @@ func (p *Packer) load(at place) (data []byte, next place) {
 func (p *Packer) Len() int { return len(p.parcels) }
 
 // Bytes is about the memory in use. It must stay under 4 GiB.
-func (p *Packer) Bytes() int { return p.used*blockBytes + 30*len(p.parcels) + 40*len(p.open) }
+func (p *Packer) Bytes() int { return p.used*blockBytes + 40*len(p.parcels) + 40*len(p.open) }
 
-// Cluster puts many parcels in an order that depends only on their sites. A site's parcels from
-// several packings are then read, and deleted, near its neighbours', which spares NATS's block
-// cache. Call Reset before adding more.
-func (p *Packer) Cluster() {
-	const worthwhile = 10_000
-	if len(p.parcels) >= worthwhile {
-		slices.SortFunc(p.parcels, func(a, b packed) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.first, b.first)) })
-	}
-}
-
-// Parcel returns parcel i, by default in the order of their first tasks, and its number of tasks.
+// Parcel returns parcel i, in the order of their first tasks, and its number of tasks.
 func (p *Packer) Parcel(i int) (Parcel, int) {
 	parcel := p.parcels[i]
 	site, _ := p.load(parcel.site)
@@ -139,6 +132,6 @@ func (p *Packer) Reset() {
 	for i := range p.blocks {
 		p.blocks[i] = p.blocks[i][:0]
 	}
-	p.used, p.parcels = 0, p.parcels[:0]
+	p.used, p.tasks, p.parcels = 0, 0, p.parcels[:0]
 	clear(p.open)
 }

@@ -173,22 +173,31 @@ func (s *seeding) beat(ctx context.Context, stop <-chan struct{}) error {
 const batchBytes = 8 << 20
 
 // store queues a window's parcels, from where its checkpoint says, each batch with a new checkpoint.
-func (s *seeding) store(ctx context.Context, packer *broker.Packer, seeds []uint64) error {
+func (s *seeding) store(ctx context.Context, sorter *broker.Sorter, seeds []uint64) error {
 	if err := s.broker.NoteSeeds(ctx, s.run.Job, s.run.ID, seeds); err != nil {
 		return err
 	}
-	packer.Cluster()
-	batch := make([]broker.Parcel, 0, min(packer.Len(), broker.MaxBatch))
-	for at := s.checkpoint; at.Parcels < packer.Len(); {
-		batch = batch[:0]
-		for bytes := 0; at.Parcels < packer.Len() && len(batch) < broker.MaxBatch && bytes < batchBytes; at.Parcels++ {
-			parcel, tasks := packer.Parcel(at.Parcels)
-			batch, bytes, at.Tasks = append(batch, parcel), bytes+len(parcel.Data), at.Tasks+int64(tasks)
-		}
-		err := s.broker.CommitParcels(ctx, s.run, batch, at) // after an error, at counts what is known to be stored
-		if s.queued.Store(at.Tasks); err != nil {
-			return err
-		}
+	at, skip := s.checkpoint, s.checkpoint.Parcels
+	var batch []broker.Parcel
+	bytes := 0
+	commit := func() error {
+		err := s.broker.CommitParcels(ctx, s.run, batch, at)
+		s.queued.Store(at.Tasks)
+		batch, bytes = batch[:0], 0
+		return err
 	}
-	return nil
+	err := sorter.Drain(func(parcel broker.Parcel, tasks int) error {
+		if skip--; skip >= 0 {
+			return nil
+		}
+		batch, bytes, at.Parcels, at.Tasks = append(batch, parcel), bytes+len(parcel.Data), at.Parcels+1, at.Tasks+int64(tasks)
+		if len(batch) < broker.MaxBatch && bytes < batchBytes {
+			return nil
+		}
+		return commit()
+	})
+	if err != nil || len(batch) == 0 {
+		return err
+	}
+	return commit()
 }

@@ -18,12 +18,14 @@ import (
 )
 
 // The larger a window, the fewer parcels a shuffled input makes. The first is small, so that
-// fetching starts at once, and each is larger than the last. A lull in the input ends one too.
+// fetching starts at once, and so are all those of a slow source. A lull in the input ends one too.
 const (
 	firstWindowAge = 200 * time.Millisecond
 	maxWindowAge   = 20 * time.Second
-	maxWindowBytes = 256 << 20
-	lull           = 10 * time.Millisecond
+	windowMemory   = 96 << 20
+	// manyTasks in one window show a source that is worth waiting for.
+	manyTasks = 5000
+	lull      = 10 * time.Millisecond
 )
 
 // window groups a stretch of the input by site. One goroutine fills it, and pump stores it.
@@ -37,7 +39,7 @@ type window struct {
 	baseline  string
 
 	mu     sync.Mutex
-	packer broker.Packer
+	sorter *broker.Sorter
 	seeds  []uint64
 	read   int64
 	digest uint64
@@ -48,7 +50,7 @@ type window struct {
 }
 
 func newWindow(s *seeding, source Source) *window {
-	return &window{s: s, source: source, packer: broker.Packer{Job: s.run.Job}}
+	return &window{s: s, source: source, sorter: broker.NewSorter(s.run.Job, windowMemory)}
 }
 
 // pump queues the input, a window at a time.
@@ -57,7 +59,7 @@ func (w *window) pump(ctx context.Context) error {
 	age, opened, start, seen := firstWindowAge, time.Now(), w.s.checkpoint.End, int64(0)
 	ended := make(chan error, 1)
 	go func() { ended <- w.fill() }()
-	defer func() { _ = w.with(func() error { return context.Canceled }) }() // the source may block for ever
+	defer w.close()
 	ticker := time.NewTicker(lull)
 	defer ticker.Stop()
 	for {
@@ -72,9 +74,9 @@ func (w *window) pump(ctx context.Context) error {
 			stalled := w.read == seen && w.waiting.Load()
 			if seen = w.read; w.read <= w.s.checkpoint.End || start != w.s.checkpoint.End {
 				opened, start = time.Now(), w.s.checkpoint.End
-			} else if old := time.Since(opened) > age; old || stalled && time.Since(opened) > (age-firstWindowAge)/20 {
-				if old {
-					age = min(10*age, maxWindowAge)
+			} else if time.Since(opened) > age || stalled && time.Since(opened) > (age-firstWindowAge)/20 {
+				if age = firstWindowAge; w.read-start >= manyTasks {
+					age = maxWindowAge
 				}
 				return w.flush()
 			}
@@ -84,6 +86,14 @@ func (w *window) pump(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// close does not wait for fill, as the source may block for ever.
+func (w *window) close() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.closed = context.Canceled
+	w.sorter.Close()
 }
 
 func (w *window) with(do func() error) error {
@@ -143,12 +153,14 @@ func (w *window) add(t *task.Task) error {
 	if err := w.pack(t); err != nil {
 		return err
 	}
-	switch {
+	switch room, err := w.sorter.MakeRoom(); {
+	case err != nil:
+		return err
 	case w.read == at.End && w.digest != at.Digest:
 		return w.differs()
 	case w.read == at.End: // the window that an interrupted run was storing
 		return w.store()
-	case w.read > at.End && w.packer.Bytes() > maxWindowBytes:
+	case w.read > at.End && !room:
 		return w.flush()
 	}
 	return nil
@@ -162,8 +174,7 @@ func (w *window) flush() error {
 }
 
 func (w *window) store() error {
-	err := w.s.store(w.ctx, &w.packer, w.seeds)
-	w.packer.Reset()
+	err := w.s.store(w.ctx, w.sorter, w.seeds)
 	w.seeds = w.seeds[:0]
 	return err
 }
@@ -180,7 +191,7 @@ func (w *window) pack(given *task.Task) error {
 		if err := w.prepare(&t, u); err != nil {
 			return err
 		}
-		if err = w.packer.Add(u.Site(), &t, task.MaxTaskBytes); err == nil {
+		if err = w.sorter.Add(u.Site(), &t, task.MaxTaskBytes); err == nil {
 			return nil
 		}
 		err = fmt.Errorf("task %d is larger than %d bytes", w.read, task.MaxTaskBytes)
@@ -190,11 +201,11 @@ func (w *window) pack(given *task.Task) error {
 	}
 	stub := task.Task{ID: fmt.Sprintf("%.250s", t.ID), URL: fmt.Sprintf("%.2000s", task.WithoutCredentials(t.URL)), Meta: t.Meta}
 	stub.State = task.State{Key: t.State.Key, Rejected: fmt.Sprintf("%.2000s", err)}
-	if w.packer.Add(task.NoSite, &stub, task.MaxTaskBytes) == nil {
+	if w.sorter.Add(task.NoSite, &stub, task.MaxTaskBytes) == nil {
 		return nil
 	}
 	stub.Meta = nil
-	return w.packer.Add(task.NoSite, &stub, task.MaxTaskBytes)
+	return w.sorter.Add(task.NoSite, &stub, task.MaxTaskBytes)
 }
 
 // prepare gives a task its validators, and what the tasks that it leads to will need.

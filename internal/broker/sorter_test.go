@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -12,24 +13,41 @@ import (
 
 // Each task comes out once, in a parcel of its own site and priority, and in its site's order.
 func TestPackingKeepsEveryTaskInOrder(t *testing.T) {
-	packer := Packer{Job: "j"}
+	t.Setenv("TMPDIR", t.TempDir())
+	sorter := NewSorter("j", 4<<20)
+	defer sorter.Close()
 	for seed, sites := range []int{1, 30, 15_000} {
 		random := rand.New(rand.NewPCG(uint64(seed), 0))
 		want, got := map[string][]string{}, map[string][]string{}
-		for i := range 30_000 {
+		var parcels []Parcel
+		collect := func(parcel Parcel, _ int) error {
+			parcels = append(parcels, parcel)
+			return nil
+		}
+		for i := range 120_000 {
 			site := fmt.Sprint("s", random.IntN(sites), ".example")
 			one := task.Task{URL: fmt.Sprint("http://", site, "/", i), Priority: random.IntN(2)}
-			if random.IntN(3000) == 0 {
+			if random.IntN(30_000) == 0 {
 				one.Body = strings.Repeat("x", random.IntN(task.MaxTaskBytes-100))
 			}
-			if err := packer.Add(site, &one, task.MaxTaskBytes); err != nil {
+			added := sorter.Add(site, &one, task.MaxTaskBytes)
+			room, err := sorter.MakeRoom()
+			if !room {
+				err = sorter.Drain(collect)
+			}
+			if err = errors.Join(added, err); err != nil {
 				t.Fatal(err)
 			}
 			queue := fmt.Sprint(site, one.Priority)
 			want[queue] = append(want[queue], one.URL)
 		}
-		packer.Cluster()
-		for _, parcel := range packer.TakeAll() {
+		if err := sorter.Drain(collect); err != nil {
+			t.Fatal(err)
+		}
+		if most := len(want) + 120_000/ParcelTasks + 200; len(parcels) > most {
+			t.Errorf("%d sites: %d parcels, where %d would do", sites, len(parcels), most)
+		}
+		for _, parcel := range parcels {
 			tasks, queue := task.SplitParcel(parcel.Data), ""
 			if len(tasks) > ParcelTasks || len(tasks) > 1 && len(parcel.Data) > ParcelBytes+3 {
 				t.Fatalf("a parcel has %d tasks in %d bytes", len(tasks), len(parcel.Data))
