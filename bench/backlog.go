@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/fetchpoint/fetchpoint/pkg/client"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 	"github.com/fetchpoint/fetchpoint/pkg/worker"
@@ -52,9 +53,27 @@ func (b *bench) idle() {
 // backlog queues a tenth of the work and then all of it, and compares the cost of a task.
 func (b *bench) backlog() {
 	for _, sites := range []int{b.sized(50_000), b.sized(500_000)} {
-		// These make 20 tasks a site on average, and the largest site thousands of times the smallest.
-		b.drain(workload{sites: skewed(sites, 8.2*math.Pow(float64(sites), 0.6), 0.6, 1), shuffled: true})
+		b.drain(longTail(sites))
 	}
+}
+
+// longTail has 20 tasks a site on average, and on the largest hundreds of times as many as on the smallest.
+func longTail(sites int) workload {
+	return workload{sites: skewed(sites, 8.2*math.Pow(float64(sites), 0.6), 0.6, 1), shuffled: true}
+}
+
+// million fetches real pages from a backlog. A group reads and checks them meanwhile, so that they need little disk.
+func (b *bench) million() {
+	f, urls := b.startFleet("delay: 0s, robots: ignore"), b.write(longTail(b.sized(50_600)))
+	defer f.stop()
+	want := b.expect(readURLs(urls))
+	f.startWorkers(1)
+	began := time.Now()
+	f.seeder("add", "--job", job, "--keep", "acked", urls).run()
+	want.verify("Fetchpoint", f.pagesAs(client.ReadOptions{Follow: true, Group: "check"}))
+	fmt.Printf("  %d pages fetched and read back whole in %.0f s; the worker took %.0f µs a page\n",
+		want.count, time.Since(began).Seconds(), perPage(f.cost().workers, want.count))
+	fmt.Printf("  peaks: worker %.0f MB, Redis %.0f MB, NATS %.0f MB\n", f.workers[0].peakMB(), f.redis.peakMB(), f.nats.peakMB())
 }
 
 func (b *bench) drain(w workload) {

@@ -84,6 +84,9 @@ func listenOnLoopback() net.Listener {
 }
 
 func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if serveFeature(w, r) {
+		return
+	}
 	answer := o.arrive(r.Host)
 	number, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/page/"), "/")
 	n, err := strconv.Atoi(number)

@@ -72,12 +72,16 @@ func (e *expectation) verify(who string, pages func(got func(url string, body []
 	}
 }
 
-func (f *fleet) pages(got func(string, []byte)) {
-	check(f.Read(context.Background(), job, client.ReadOptions{}, func(r *task.FetchResult) error {
-		body, err := r.Page.Bytes()
-		got(r.URL, body)
-		return err
-	}))
+func (f *fleet) pages(got func(string, []byte)) { f.pagesAs(client.ReadOptions{})(got) }
+
+func (f *fleet) pagesAs(options client.ReadOptions) func(func(string, []byte)) {
+	return func(got func(string, []byte)) {
+		check(f.Read(context.Background(), job, options, func(r *task.FetchResult) error {
+			body, err := r.Page.Bytes()
+			got(r.URL, body)
+			return err
+		}))
+	}
 }
 
 // pagesIn reads, and then removes, a file of JSON Lines or of raw records: a line with URL and length, then the body.
