@@ -6,10 +6,12 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/tls"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
+	"net/netip"
 	"strings"
 	"sync"
 	"time"
@@ -28,7 +30,7 @@ type Proxy struct {
 	tunnels  *tunnels
 	server   *http.Server
 	running  sync.WaitGroup
-	// entryHost is a secret. The address that first asks for it is the only one served.
+	// entryHost is a secret. The address and user that first ask for it are the only ones served.
 	entryHost string
 
 	mu     sync.Mutex
@@ -89,7 +91,7 @@ func (p *Proxy) Close() {
 
 // admit returns the page if r comes from its browser. The caller then owes running a Done.
 func (p *Proxy) admit(r *http.Request) *page {
-	peer, _, _ := net.SplitHostPort(r.RemoteAddr)
+	peer := peerOf(r)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.peer == "" && r.Host == p.entryHost {
@@ -100,6 +102,13 @@ func (p *Proxy) admit(r *http.Request) *page {
 	}
 	p.running.Add(1)
 	return p.page
+}
+
+// peerOf names the machine that a request comes from, and on this one its user too.
+func peerOf(r *http.Request) string {
+	client, _ := netip.ParseAddrPort(r.RemoteAddr)
+	server, _ := netip.ParseAddrPort(fmt.Sprint(r.Context().Value(http.LocalAddrContextKey)))
+	return client.Addr().String() + " " + owner(client, server)
 }
 
 func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
