@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// RunHeartbeat is how often a seeder saves its Run, and runLapse how long it may fail to.
+	// RunHeartbeat is how often a seeder saves its Run, and RunLapse how long it may fail to.
 	RunHeartbeat = time.Second
-	runLapse     = 10 * time.Second
+	RunLapse     = 10 * time.Second
 )
 
 // Run is the record of a seeder that is adding tasks to a job, or was when it was interrupted.
@@ -54,7 +54,7 @@ func (b *Broker) Runs(ctx context.Context, job string) ([]*Run, error) {
 		}
 		run := &Run{Revision: m.Seq}
 		err := json.Unmarshal(m.Data, run)
-		run.Lapsed = run.Stopped || now.Sub(m.Time) > runLapse
+		run.Lapsed = run.Stopped || now.Sub(m.Time) > RunLapse
 		runs = append(slices.DeleteFunc(runs, func(r *Run) bool { return r.key() == run.key() }), run)
 		return err
 	})

@@ -15,10 +15,26 @@ var ErrIncomplete = errors.New("a seeder was interrupted before it had queued al
 
 // Wait returns when a job is done: it is not open, no seeder is adding to it, and every task has its result.
 func (c *Client) Wait(ctx context.Context, job string) error {
-	return c.poll(ctx, func() (bool, error) { return c.done(ctx, job) })
+	var silence silence
+	return c.poll(ctx, func() (bool, error) { return c.done(ctx, job, &silence) })
 }
 
-func (c *Client) done(ctx context.Context, name string) (bool, error) {
+// silence is a lapsed run being watched. After an outage of NATS a live seeder's has lapsed too, until its next heartbeat.
+type silence struct {
+	revision    uint64
+	since, seen time.Time
+}
+
+// lasts reports whether a run has stayed as it is through a whole lapse in which NATS answered.
+func (s *silence) lasts(run *broker.Run) bool {
+	if run.Revision != s.revision || time.Since(s.seen) > broker.RunLapse/2 {
+		s.revision, s.since = run.Revision, time.Now()
+	}
+	s.seen = time.Now()
+	return time.Since(s.since) > broker.RunLapse
+}
+
+func (c *Client) done(ctx context.Context, name string, silence *silence) (bool, error) {
 	job, err := c.broker.Job(ctx, name)
 	if err != nil || job.Open {
 		return false, err
@@ -32,6 +48,9 @@ func (c *Client) done(ctx context.Context, name string) (bool, error) {
 	}
 	if left, err := c.broker.HasTasks(ctx, name); left || err != nil {
 		return false, err
+	}
+	if i := slices.IndexFunc(runs, func(run *broker.Run) bool { return !run.Stopped }); i >= 0 && !c.alone && !silence.lasts(runs[i]) {
+		return false, nil
 	}
 	if len(runs) > 0 {
 		return true, fmt.Errorf("job %s is incomplete: %w. Run the same command again, or `seeder close --job %[1]s`", name, ErrIncomplete)

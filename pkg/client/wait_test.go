@@ -1,0 +1,25 @@
+package client
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/fetchpoint/fetchpoint/internal/broker"
+)
+
+func TestAnOutageDoesNotCountTowardsASeedersSilence(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var s silence
+		run := &broker.Run{Revision: 7}
+		s.lasts(run)
+		if time.Sleep(time.Hour); s.lasts(run) {
+			t.Fatal("the seeder was given up as soon as NATS came back")
+		}
+		for waited := time.Second; waited <= broker.RunLapse+time.Second; waited += time.Second {
+			if time.Sleep(time.Second); s.lasts(run) != (waited > broker.RunLapse) {
+				t.Fatalf("wrong after %v", waited)
+			}
+		}
+	})
+}
