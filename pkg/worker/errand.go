@@ -156,21 +156,17 @@ func (e *errand) afterAnswer(settings *fetcher.Settings, result *task.FetchResul
 			return e.retry(settings, result)
 		}
 	case e.refusedUntil != 0 && refuses(result.Status):
-		now := e.w.scheduler.Now().Time()
-		if state.ThrottledAt.IsZero() {
-			state.ThrottledAt = now
+		if cause := e.noteRefusal(e.token, settings, result.Status); cause != nil {
+			return e.fail(result, cause)
 		}
-		if settings.GiveUp.Throttled > now.Sub(state.ThrottledAt) && e.token.Health.RefusedUpTo < e.seq {
-			// One page that is always refused comes back ever more slowly, so that the rest of its site goes on.
-			waits := state.Retries - state.Failures
-			state.Retries, state.LastProxy = state.Retries+1, result.Proxy
-			if waits == 0 {
-				return e.succeed(0)
-			}
-			wait := min(retryWait(settings.Retry, waits), settings.GiveUp.Throttled)
-			return e.succeed(e.w.scheduler.Now().Add(wait))
+		// One page that is always refused comes back ever more slowly, so that the rest of its site goes on.
+		waits := state.Retries - state.Failures
+		state.Retries, state.LastProxy = state.Retries+1, result.Proxy
+		if waits == 0 {
+			return e.succeed(0)
 		}
-		return e.fail(result, task.Errorf(task.KindThrottled, "the server has answered %d for over %s", result.Status, settings.GiveUp.Throttled))
+		wait := min(retryWait(settings.Retry, waits), settings.GiveUp.Throttled)
+		return e.succeed(e.w.scheduler.Now().Add(wait))
 	}
 	return e.finish(result)
 }

@@ -100,14 +100,22 @@ func (e *errand) pauseSite(c call, refusal *task.FetchResult, strike lesson) err
 	return e.own(durable.Wait())
 }
 
-// afterRefusal is the error for a refused request that is not the task's own.
-func (e *errand) afterRefusal(t *token, settings *fetcher.Settings, status int) error {
+// noteRefusal records that the site has refused the task, and returns the cause to end it with if that has gone on too long.
+func (e *errand) noteRefusal(t *token, settings *fetcher.Settings, status int) *task.Error {
 	state, now := &e.task.State, e.w.scheduler.Now().Time()
 	if state.ThrottledAt.IsZero() {
 		state.ThrottledAt = now
 	}
 	if t.Health.RefusedUpTo >= e.seq || now.Sub(state.ThrottledAt) >= settings.GiveUp.Throttled {
-		return final{task.Errorf(task.KindThrottled, "the server has answered %d for over %s", status, settings.GiveUp.Throttled)}
+		return task.Errorf(task.KindThrottled, "the server has answered %d for over %s", status, settings.GiveUp.Throttled)
+	}
+	return nil
+}
+
+// afterRefusal is the error for a refused request that is not the task's own.
+func (e *errand) afterRefusal(t *token, settings *fetcher.Settings, status int) error {
+	if cause := e.noteRefusal(t, settings, status); cause != nil {
+		return final{cause}
 	}
 	return later{until: e.refusedUntil}
 }
