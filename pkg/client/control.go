@@ -80,12 +80,6 @@ func (c *Client) CloseJob(ctx context.Context, name string) error {
 	return c.broker.DropRuns(ctx, name, func(run *broker.Run) bool { return run.Lapsed })
 }
 
-// SetRetention changes when a job's results go.
-func (c *Client) SetRetention(ctx context.Context, name string, retention Retention) error {
-	_, err := c.broker.UpdateJob(ctx, name, func(job *broker.Job) error { job.Retention = retention; return nil })
-	return err
-}
-
 // Remove deletes a job with its tasks, results and cookies.
 func (c *Client) Remove(ctx context.Context, job string) error {
 	if err := c.adopt(ctx, job); err != nil {

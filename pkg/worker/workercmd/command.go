@@ -7,7 +7,6 @@ import (
 	"errors"
 	"os"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -64,7 +63,6 @@ func run(ctx context.Context, config worker.Config, watch watchFlags) error {
 		return cli.Usage(err)
 	}
 	config.NATS.URL, config.Log = cmp.Or(config.NATS.URL, cli.DefaultNATS), cmp.Or(config.Log, log)
-	redis.SetLogger(redisLog{config.Log})
 	listener, err := watch.listen()
 	if err != nil {
 		return err

@@ -1,7 +1,6 @@
 package workercmd
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 	"net"
@@ -60,11 +59,4 @@ func (w *watchFlags) logger() (*slog.Logger, error) {
 		return slog.New(slog.NewJSONHandler(os.Stderr, options)), nil
 	}
 	return nil, fmt.Errorf("--log-format is text or json, not %.40q", w.logFormat)
-}
-
-// redisLog takes go-redis's line for each failed dial. The scheduler warns of the outage itself.
-type redisLog struct{ log *slog.Logger }
-
-func (r redisLog) Printf(ctx context.Context, format string, args ...any) {
-	r.log.DebugContext(ctx, fmt.Sprintf(format, args...))
 }
