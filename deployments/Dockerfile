@@ -13,7 +13,7 @@ COPY . .
 ARG TARGETARCH
 ARG VERSION
 RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -o /out/usr/local/bin/ \
-      -ldflags "-s -w -X github.com/fetchpoint/fetchpoint/internal/version.stamped=$VERSION" ./cmd/seeder ./cmd/worker \
+      -ldflags "-s -w -X github.com/fetchpoint/fetchpoint/internal/base/version.stamped=$VERSION" ./cmd/seeder ./cmd/worker \
  && install -D -m 644 /etc/ssl/certs/ca-certificates.crt /out/etc/ssl/certs/ca-certificates.crt \
  && install -d -m 1777 /out/tmp
 

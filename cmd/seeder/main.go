@@ -4,8 +4,8 @@ package main
 import (
 	"os"
 
-	"github.com/fetchpoint/fetchpoint/internal/cli"
-	"github.com/fetchpoint/fetchpoint/internal/seeder"
+	"github.com/fetchpoint/fetchpoint/internal/command/cli"
+	"github.com/fetchpoint/fetchpoint/internal/command/seeder"
 )
 
 func main() { os.Exit(cli.Run(seeder.Command())) }

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fetchpoint/fetchpoint/internal/embedded"
+	"github.com/fetchpoint/fetchpoint/internal/command/embedded"
 	"github.com/fetchpoint/fetchpoint/pkg/client"
 	"github.com/fetchpoint/fetchpoint/pkg/worker"
 )

@@ -9,8 +9,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/fetchpoint/fetchpoint/internal/base/keyset"
 	"github.com/fetchpoint/fetchpoint/internal/broker"
-	"github.com/fetchpoint/fetchpoint/internal/keyset"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 

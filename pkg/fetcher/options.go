@@ -6,7 +6,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/fetchpoint/fetchpoint/internal/strictyaml"
+	"github.com/fetchpoint/fetchpoint/internal/format/strictyaml"
 )
 
 // Plugin is one point of a site's chain, written as `name` or `name: {options}`.

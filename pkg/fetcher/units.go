@@ -12,7 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/fetchpoint/fetchpoint/internal/strictyaml"
+	"github.com/fetchpoint/fetchpoint/internal/format/strictyaml"
 )
 
 // ByteSize is a number of bytes, written with a unit: 500MB, 32MiB.

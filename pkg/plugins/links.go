@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fetchpoint/fetchpoint/internal/links"
+	"github.com/fetchpoint/fetchpoint/internal/web/links"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )

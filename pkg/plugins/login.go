@@ -10,7 +10,7 @@ import (
 	"github.com/zeebo/xxh3"
 	"golang.org/x/net/publicsuffix"
 
-	"github.com/fetchpoint/fetchpoint/internal/links"
+	"github.com/fetchpoint/fetchpoint/internal/web/links"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/fetchpoint/fetchpoint/internal/strictyaml"
+	"github.com/fetchpoint/fetchpoint/internal/format/strictyaml"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )

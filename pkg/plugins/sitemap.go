@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/fetchpoint/fetchpoint/internal/sitemap"
+	"github.com/fetchpoint/fetchpoint/internal/web/sitemap"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/fetchpoint/fetchpoint/internal/base/version"
 	"github.com/fetchpoint/fetchpoint/internal/broker"
-	"github.com/fetchpoint/fetchpoint/internal/version"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/ratelimit"
 )

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fetchpoint/fetchpoint/internal/robots"
+	"github.com/fetchpoint/fetchpoint/internal/web/robots"
 	"github.com/fetchpoint/fetchpoint/pkg/client"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 	"github.com/fetchpoint/fetchpoint/pkg/worker"

@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fetchpoint/fetchpoint/internal/output"
+	"github.com/fetchpoint/fetchpoint/internal/format/output"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 

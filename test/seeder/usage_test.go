@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fetchpoint/fetchpoint/internal/seeder"
+	"github.com/fetchpoint/fetchpoint/internal/command/seeder"
 	"github.com/fetchpoint/fetchpoint/internal/testenv"
 )
 

@@ -11,9 +11,9 @@ import (
 	"github.com/chromedp/cdproto/systeminfo"
 	"github.com/chromedp/chromedp"
 
-	"github.com/fetchpoint/fetchpoint/internal/render"
-	"github.com/fetchpoint/fetchpoint/internal/render/memory"
-	"github.com/fetchpoint/fetchpoint/internal/render/proxy"
+	"github.com/fetchpoint/fetchpoint/internal/web/render"
+	"github.com/fetchpoint/fetchpoint/internal/web/render/memory"
+	"github.com/fetchpoint/fetchpoint/internal/web/render/proxy"
 )
 
 const (

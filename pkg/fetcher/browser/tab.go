@@ -19,8 +19,8 @@ import (
 	"github.com/chromedp/cdproto/target"
 	"github.com/chromedp/chromedp"
 
-	"github.com/fetchpoint/fetchpoint/internal/render"
-	"github.com/fetchpoint/fetchpoint/internal/render/proxy"
+	"github.com/fetchpoint/fetchpoint/internal/web/render"
+	"github.com/fetchpoint/fetchpoint/internal/web/render/proxy"
 )
 
 var (

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/fetchpoint/fetchpoint/internal/render"
+	"github.com/fetchpoint/fetchpoint/internal/web/render"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/script/internal/sandbox"
 )
 

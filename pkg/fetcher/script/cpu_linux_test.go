@@ -12,7 +12,7 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 	"golang.org/x/sys/unix"
 
-	"github.com/fetchpoint/fetchpoint/internal/render/rendertest"
+	"github.com/fetchpoint/fetchpoint/internal/web/render/rendertest"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/browser"
 )

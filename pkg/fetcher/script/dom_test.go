@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fetchpoint/fetchpoint/internal/render/rendertest"
+	"github.com/fetchpoint/fetchpoint/internal/web/render/rendertest"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/browser"
 	"github.com/fetchpoint/fetchpoint/pkg/task"

@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/fetchpoint/fetchpoint/internal/render"
+	"github.com/fetchpoint/fetchpoint/internal/web/render"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/script/internal/sandbox"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/fetchpoint/fetchpoint/internal/render"
+	"github.com/fetchpoint/fetchpoint/internal/web/render"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/script/internal/sandbox"
 	"github.com/fetchpoint/fetchpoint/pkg/task"

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/fetchpoint/fetchpoint/internal/render/memory"
+	"github.com/fetchpoint/fetchpoint/internal/web/render/memory"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/script/internal/sandbox"
 )
 

@@ -9,7 +9,7 @@ import (
 	"context"
 	"runtime"
 
-	"github.com/fetchpoint/fetchpoint/internal/render"
+	"github.com/fetchpoint/fetchpoint/internal/web/render"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 )
 

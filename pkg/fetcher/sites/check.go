@@ -12,7 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/htmlindex"
 
-	"github.com/fetchpoint/fetchpoint/internal/strictyaml"
+	"github.com/fetchpoint/fetchpoint/internal/format/strictyaml"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )

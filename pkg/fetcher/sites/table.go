@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/fetchpoint/fetchpoint/internal/strictyaml"
+	"github.com/fetchpoint/fetchpoint/internal/format/strictyaml"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fetchpoint/fetchpoint/internal/render"
-	"github.com/fetchpoint/fetchpoint/internal/render/proxy"
+	"github.com/fetchpoint/fetchpoint/internal/web/render"
+	"github.com/fetchpoint/fetchpoint/internal/web/render/proxy"
 )
 
 const (

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/fetchpoint/fetchpoint/internal/cli"
-	"github.com/fetchpoint/fetchpoint/internal/localhttp"
-	"github.com/fetchpoint/fetchpoint/internal/monitor"
+	"github.com/fetchpoint/fetchpoint/internal/command/cli"
+	"github.com/fetchpoint/fetchpoint/internal/command/localhttp"
+	"github.com/fetchpoint/fetchpoint/internal/command/monitor"
 )
 
 // healthCommand is the health check of an image that has no shell or curl.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/fetchpoint/fetchpoint/internal/cli"
-	"github.com/fetchpoint/fetchpoint/internal/localhttp"
+	"github.com/fetchpoint/fetchpoint/internal/command/cli"
+	"github.com/fetchpoint/fetchpoint/internal/command/localhttp"
 )
 
 const off = "off"

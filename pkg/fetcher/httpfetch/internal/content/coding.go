@@ -16,7 +16,7 @@ import (
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/fetchpoint/fetchpoint/internal/charset"
+	"github.com/fetchpoint/fetchpoint/internal/web/charset"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 

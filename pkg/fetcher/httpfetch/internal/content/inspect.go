@@ -14,7 +14,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/zeebo/xxh3"
 
-	"github.com/fetchpoint/fetchpoint/internal/charset"
+	"github.com/fetchpoint/fetchpoint/internal/web/charset"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 

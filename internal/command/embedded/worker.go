@@ -1,0 +1,58 @@
+package embedded
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/fetchpoint/fetchpoint/internal/base/keyset"
+	"github.com/fetchpoint/fetchpoint/internal/broker"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
+	"github.com/fetchpoint/fetchpoint/pkg/ratelimit"
+	"github.com/fetchpoint/fetchpoint/pkg/worker"
+)
+
+// Defaults are the site settings of an embedded fetch, which gives up sooner than a fleet as somebody is waiting.
+func Defaults() fetcher.Settings {
+	settings := fetcher.DefaultSettings()
+	settings.GiveUp = fetcher.GiveUp{Unreachable: 10 * time.Second, Throttled: time.Minute}
+	return settings
+}
+
+// NewWorker returns the server's one worker.
+func (s *Server) NewWorker(ctx context.Context, config worker.Config) (*worker.Worker, error) {
+	config.NATS.InProcess, config.Tokens, config.Alone, config.Defaults = s, ratelimit.NewMemoryStore(s.Resumed), true, new(Defaults())
+	if s.Resumed {
+		answered, err := answeredTasks(ctx, config.NATS)
+		if err != nil {
+			return nil, err
+		}
+		config.Answered = func(job, id string) bool { return answered[job] != nil && answered[job].Has(id) }
+	}
+	return worker.New(ctx, config)
+}
+
+// answeredTasks stands in for the progress within parcels, which went with the last run's memory.
+func answeredTasks(ctx context.Context, config broker.Config) (map[string]*keyset.Set, error) {
+	b, err := broker.Connect(ctx, config, time.Minute)
+	if err != nil {
+		return nil, err
+	}
+	defer b.Close()
+	jobs, err := b.Jobs(ctx)
+	answered := map[string]*keyset.Set{}
+	for _, job := range jobs {
+		unfinished, failure := b.HasTasks(ctx, job.Name)
+		if unfinished {
+			keys := new(keyset.Set)
+			answered[job.Name], failure = keys, b.SkimResults(ctx, job.Name, broker.ResultFilter{}, 0, math.MaxUint64, func(d broker.Delivery) {
+				keys.Add(d.Headers().Get(jetstream.MsgIDHeader))
+			})
+		}
+		err = errors.Join(err, failure)
+	}
+	return answered, err
+}

@@ -1,0 +1,98 @@
+package seeder
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fetchpoint/fetchpoint/internal/command/cli"
+	"github.com/fetchpoint/fetchpoint/internal/format/output"
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+// outputFlags say which results to write, and how.
+type outputFlags struct {
+	output.Options
+	outcomeNames, siteNames []string
+
+	outcomes []task.Outcome
+	sites    []string
+	// opened is set once results may have been written.
+	opened bool
+}
+
+func (o *outputFlags) define(cmd *cobra.Command) {
+	f := cmd.Flags()
+	f.StringVarP(&o.Path, "output", "o", "", "`PATH` to write to, in place of standard output")
+	f.StringVar(&o.Format, "format", "", "`FORMAT`: "+strings.Join(output.Formats, ", ")+" (default: by the name of -o)")
+	f.BoolVar(&o.NoBody, "no-body", false, "leave bodies out")
+	f.Var(cli.Size{Bytes: &o.RotateSize}, "rotate", "start a new file at this size, such as 1GB")
+	f.StringSliceVar(&o.outcomeNames, "outcome", nil, "write only results with this `OUTCOME` (repeatable)")
+	f.StringSliceVar(&o.siteNames, "site", nil, "write only results of this `HOST` (repeatable)")
+	completeWith(cmd, "format", output.Formats)
+	completeWith(cmd, "outcome", names(task.Outcomes))
+}
+
+func names[T ~string](values []T) (list []string) {
+	for _, value := range values {
+		list = append(list, string(value))
+	}
+	return list
+}
+
+func completeWith(cmd *cobra.Command, flag string, values []string) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// check refuses flags that make no sense, and an output that is one of the inputs.
+func (o *outputFlags) check(to *console, inputs []string) error {
+	o.Stdout = to
+	if err := o.Check(); err != nil {
+		return cli.Usage(err)
+	}
+	if binary := o.Format == output.Msgpack || o.Format == output.WARC; binary && to.screen && !o.toFile() {
+		return cli.Usagef("%s is not for a terminal: pipe it, or give -o", o.Format)
+	}
+	if slices.ContainsFunc(inputs, o.overwrites) {
+		return cli.Usagef("-o %s would write over the input", o.Path)
+	}
+	for _, name := range o.outcomeNames {
+		outcome := task.Outcome(strings.ToLower(strings.TrimSpace(name)))
+		if o.outcomes = append(o.outcomes, outcome); !slices.Contains(task.Outcomes, outcome) {
+			return cli.Usagef("%q is not an outcome: use %s", name, strings.Join(names(task.Outcomes), ", "))
+		}
+	}
+	for _, name := range o.siteNames {
+		site, err := siteOf(name)
+		if o.sites = append(o.sites, site); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *outputFlags) overwrites(name string) bool {
+	target, err := os.Stat(o.Path)
+	if err != nil || !target.Mode().IsRegular() && !target.IsDir() {
+		return false
+	}
+	source, err := os.Stat(name)
+	return err == nil && os.SameFile(source, target)
+}
+
+func (o *outputFlags) toFile() bool { return o.Path != "" && o.Path != "-" }
+
+// siteOf returns the site that a host or URL belongs to.
+func siteOf(name string) (string, error) {
+	url := strings.TrimSpace(name)
+	if !strings.Contains(url, "://") {
+		url = "http://" + url
+	}
+	u, err := task.ParseURL(url)
+	if err != nil || strings.Contains(name, "*") {
+		return "", cli.Usagef("%q is not the name of one host", name)
+	}
+	return u.Site(), nil
+}
