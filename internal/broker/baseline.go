@@ -17,7 +17,7 @@ type Baseline map[uint64]task.Validators
 const baselineShardSize = 32
 
 // StoreBaseline stores validators for the tasks that workers will find, and returns the name to look them up under.
-func (b *Broker) StoreBaseline(ctx context.Context, run *Run, baseline Baseline) (string, error) {
+func (s State) StoreBaseline(ctx context.Context, run *Run, baseline Baseline) (string, error) {
 	shards := make([][]uint64, len(baseline)/baselineShardSize+1)
 	for hash := range baseline {
 		i := hash % uint64(len(shards))
@@ -36,7 +36,7 @@ func (b *Broker) StoreBaseline(ctx context.Context, run *Run, baseline Baseline)
 			if err != nil {
 				return err
 			}
-			return b.PutState(ctx, run.Job, baselineKey(name, uint64(i)), data)
+			return s.Put(ctx, run.Job, baselineKey(name, uint64(i)), data)
 		})
 	}
 	return name, group.Wait()
@@ -47,10 +47,10 @@ func baselineKey(name string, shard uint64) string {
 }
 
 // LookUpBaseline returns a URL's validators, or nil.
-func (b *Broker) LookUpBaseline(ctx context.Context, job, name, url string) (*task.Validators, error) {
+func (s State) LookUpBaseline(ctx context.Context, job, name, url string) (*task.Validators, error) {
 	shards, _ := strconv.ParseUint(name[strings.LastIndex(name, ".")+1:], 10, 64)
 	hash := URLHash(url)
-	data, _, err := b.State(ctx, job, baselineKey(name, hash%max(shards, 1)))
+	data, _, err := s.Get(ctx, job, baselineKey(name, hash%max(shards, 1)))
 	if data == nil {
 		return nil, err
 	}

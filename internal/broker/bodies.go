@@ -19,6 +19,9 @@ import (
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
+// Bodies are the chunks of pages that do not fit in their results.
+type Bodies struct{ *conn }
+
 const (
 	chunkBytes = 512 << 10
 	// An upload is touched at least every uploadTouch, and cleared away after UploadLapse without.
@@ -35,7 +38,7 @@ type upload struct {
 	Bodies  []string  `json:"bodies"`
 	Touched time.Time `json:"touched"`
 
-	b        *Broker
+	conn     *conn
 	job, id  string
 	revision uint64
 	// uploaded is when the first body was whole.
@@ -46,7 +49,7 @@ type upload struct {
 func (u *upload) touch(ctx context.Context) (err error) {
 	if u.id == "" {
 		u.id = rand.Text()
-		info, err := u.b.info(ctx, u.b.streamOf(resultsStream, u.job))
+		info, err := u.conn.info(ctx, u.conn.streamOf(resultsStream, u.job))
 		if err != nil {
 			return err
 		} else if info != nil {
@@ -54,7 +57,7 @@ func (u *upload) touch(ctx context.Context) (err error) {
 		}
 	}
 	u.Touched = time.Now()
-	u.revision, err = u.b.SwapState(ctx, u.job, "upload."+u.id, asJSON(u), u.revision)
+	u.revision, err = (State{u.conn}).Swap(ctx, u.job, "upload."+u.id, asJSON(u), u.revision)
 	return err
 }
 
@@ -77,7 +80,7 @@ func (u *upload) move(ctx context.Context, r *task.FetchResult, tooBig func(*tas
 
 func (u *upload) store(ctx context.Context, page *task.Page) (*task.Chunks, error) {
 	id := rand.Text()
-	chunks := &task.Chunks{Stream: u.b.streamOf(bodiesStream, u.job), Subject: u.b.subject(string(bodiesStream), u.job, id)}
+	chunks := &task.Chunks{Stream: u.conn.streamOf(bodiesStream, u.job), Subject: u.conn.subject(string(bodiesStream), u.job, id)}
 	u.Bodies = append(u.Bodies, chunks.Subject)
 	if err := u.touch(ctx); err != nil {
 		return nil, err
@@ -87,7 +90,7 @@ func (u *upload) store(ctx context.Context, page *task.Page) (*task.Chunks, erro
 		return nil, err
 	}
 	defer body.Close()
-	chunk, last := make([]byte, min(chunkBytes, u.b.MaxMessage())), uint64(0)
+	chunk, last := make([]byte, min(chunkBytes, u.conn.maxMessage())), uint64(0)
 	for {
 		n, err := io.ReadFull(body, chunk)
 		if errors.Is(err, io.EOF) {
@@ -97,8 +100,8 @@ func (u *upload) store(ctx context.Context, page *task.Page) (*task.Chunks, erro
 		}
 		msg := expecting(chunks.Subject, chunk[:n], last)
 		msg.Header.Set(jetstream.MsgIDHeader, id+strconv.Itoa(chunks.Count))
-		ack, err := u.b.publishToJob(ctx, bodiesStream, u.job, msg)
-		if last, err = u.b.settleSwap(ctx, chunks.Stream, msg, sequenceOf(ack), err); err != nil {
+		ack, err := u.conn.publishToJob(ctx, bodiesStream, u.job, msg)
+		if last, err = u.conn.settleSwap(ctx, chunks.Stream, msg, sequenceOf(ack), err); err != nil {
 			return nil, err
 		}
 		if chunks.Count++; time.Since(u.Touched) > uploadTouch {
@@ -119,7 +122,7 @@ func (u *upload) finish(ctx context.Context, result *nats.Msg) (*jetstream.PubAc
 			return nil, errors.Join(u.settle(ctx), ErrChanged)
 		}
 		inTime, cancel := context.WithTimeout(ctx, uploadTouch)
-		ack, err := u.b.publishToJob(inTime, resultsStream, u.job, result)
+		ack, err := u.conn.publishToJob(inTime, resultsStream, u.job, result)
 		cancel()
 		switch {
 		case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
@@ -128,7 +131,7 @@ func (u *upload) finish(ctx context.Context, result *nats.Msg) (*jetstream.PubAc
 		case ack.Duplicate:
 			return ack, u.settle(ctx)
 		default:
-			return ack, u.b.delete(ctx, u.b.streamOf(stateStream, u.job), u.revision)
+			return ack, u.conn.delete(ctx, u.conn.streamOf(stateStream, u.job), u.revision)
 		}
 	}
 }
@@ -136,28 +139,28 @@ func (u *upload) finish(ctx context.Context, result *nats.Msg) (*jetstream.PubAc
 // settle removes the chunks unless a stored result points to them, and then the upload's record.
 func (u *upload) settle(ctx context.Context) error {
 	orphans := u.Bodies
-	err := u.b.each(ctx, u.b.streamOf(resultsStream, u.job), u.Result, u.After+1, func(m *Message) error {
+	err := u.conn.each(ctx, u.conn.streamOf(resultsStream, u.job), u.Result, u.After+1, func(m *Message) error {
 		orphans = slices.DeleteFunc(orphans, func(subject string) bool { return bytes.Contains(m.Data, []byte(subject)) })
 		return nil
 	})
 	for _, subject := range orphans {
 		if err == nil {
-			err = u.b.purge(ctx, u.b.streamOf(bodiesStream, u.job), subject, 0)
+			err = u.conn.purge(ctx, u.conn.streamOf(bodiesStream, u.job), subject, 0)
 		}
 	}
 	if err != nil {
 		return err
 	}
-	return u.b.delete(ctx, u.b.streamOf(stateStream, u.job), u.revision)
+	return u.conn.delete(ctx, u.conn.streamOf(stateStream, u.job), u.revision)
 }
 
 // ClearUploads settles a job's uploads that have been silent for longer than lapse.
-func (b *Broker) ClearUploads(ctx context.Context, job string, lapse time.Duration) error {
-	return b.each(ctx, b.streamOf(stateStream, job), b.stateSubject(job, "upload.*"), 1, func(m *Message) error {
+func (bs Bodies) ClearUploads(ctx context.Context, job string, lapse time.Duration) error {
+	return bs.each(ctx, bs.streamOf(stateStream, job), bs.stateSubject(job, "upload.*"), 1, func(m *Message) error {
 		if time.Since(m.Time) < lapse {
 			return nil
 		}
-		u := &upload{b: b, job: job, id: m.Subject[strings.LastIndex(m.Subject, ".")+1:], revision: m.Seq}
+		u := &upload{conn: bs.conn, job: job, id: m.Subject[strings.LastIndex(m.Subject, ".")+1:], revision: m.Seq}
 		if err := json.Unmarshal(m.Data, u); err != nil {
 			return err
 		}
@@ -168,11 +171,11 @@ func (b *Broker) ClearUploads(ctx context.Context, job string, lapse time.Durati
 	})
 }
 
-// AttachBodies makes a result's chunked bodies readable, for as long as ctx lasts.
-func (b *Broker) AttachBodies(ctx context.Context, r *task.FetchResult) {
+// Attach makes a result's chunked bodies readable, for as long as ctx lasts.
+func (bs Bodies) Attach(ctx context.Context, r *task.FetchResult) {
 	for _, page := range []*task.Page{r.Page, r.Screenshot} {
 		if page != nil && page.Chunks != nil {
-			page.Source = &chunkReader{ctx: ctx, b: b, chunks: *page.Chunks}
+			page.Source = &chunkReader{ctx: ctx, conn: bs.conn, chunks: *page.Chunks}
 		}
 	}
 }
@@ -180,7 +183,7 @@ func (b *Broker) AttachBodies(ctx context.Context, r *task.FetchResult) {
 // chunkReader is a task.Source, and when opened a copy of it is the reader.
 type chunkReader struct {
 	ctx    context.Context
-	b      *Broker
+	conn   *conn
 	chunks task.Chunks
 	after  uint64
 	read   int
@@ -188,7 +191,7 @@ type chunkReader struct {
 }
 
 func (c *chunkReader) Open() (io.ReadCloser, error) {
-	return &chunkReader{ctx: c.ctx, b: c.b, chunks: c.chunks}, nil
+	return &chunkReader{ctx: c.ctx, conn: c.conn, chunks: c.chunks}, nil
 }
 
 func (c *chunkReader) Close() error { return nil }
@@ -210,11 +213,11 @@ func (c *chunkReader) Read(p []byte) (int, error) {
 }
 
 func (c *chunkReader) fill() (err error) {
-	if c.ready, _, err = c.b.batch(c.ctx, c.chunks.Stream, c.chunks.Subject, c.after+1, 8); err != nil {
+	if c.ready, _, err = c.conn.batch(c.ctx, c.chunks.Stream, c.chunks.Subject, c.after+1, 8); err != nil {
 		return err
 	}
 	if len(c.ready) == 0 { // a follower may be behind
-		m, err := c.b.get(c.ctx, c.chunks.Stream, query{Seq: c.after + 1, Next: c.chunks.Subject})
+		m, err := c.conn.get(c.ctx, c.chunks.Stream, query{Seq: c.after + 1, Next: c.chunks.Subject})
 		if m == nil {
 			return errors.Join(err, fmt.Errorf("the stored body has only %d of its %d chunks; it may have expired", c.read, c.chunks.Count))
 		}

@@ -3,18 +3,11 @@
 package broker
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
-	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
@@ -39,138 +32,54 @@ type Config struct {
 	Log *slog.Logger
 }
 
-// Broker is a connection to one fleet's streams.
+// Broker is a connection to one fleet, with a part for each kind of thing that it stores.
 type Broker struct {
-	// Fleet is made up when the task stream is, and so identifies its sequence numbers.
-	Fleet     string
+	// FleetID is made up when the task stream is, and so identifies its sequence numbers.
+	FleetID   string
 	Namespace task.Namespace
 
-	conn     *nats.Conn
-	js       jetstream.JetStream
-	log      *slog.Logger
-	prefix   string // of stream names
-	replicas int
-	patience time.Duration
-	// roundTrip is that of the idle link.
-	roundTrip time.Duration
+	Queue     Queue
+	Frontiers Frontiers
+	Results   Results
+	Bodies    Bodies
+	Jobs      Jobs
+	Runs      Runs
+	State     State
+	Sites     Sites
+	Fleet     Fleet
 
-	// seenStreams has the streamKey of each job stream that was there when last used.
-	seenStreams sync.Map
-
-	warned  atomic.Int64
-	denial  atomic.Pointer[denial]
-	mu      sync.Mutex
-	session context.Context // ends at the next reconnection
-	renew   context.CancelFunc
+	conn *conn
 }
 
-// Forever is the patience of a worker.
+// Forever is the retry timeout of a worker.
 const Forever = time.Duration(0)
 
 // Connect dials NATS and makes the fleet's streams if they are not there. Later calls wait
-// out a server that is away for up to patience.
-func Connect(ctx context.Context, config Config, patience time.Duration) (*Broker, error) {
-	namespace := cmp.Or(config.Namespace, string(task.DefaultNamespace))
-	if !task.ValidName(namespace) || namespace != strings.ToLower(namespace) {
-		return nil, fmt.Errorf("a namespace is %s, in lower case", task.NameRule)
-	}
-	b := &Broker{
-		Namespace: task.Namespace(namespace), prefix: strings.ToUpper(namespace) + "_",
-		log: cmp.Or(config.Log, slog.Default()), replicas: max(config.Replicas, 1), patience: 20 * time.Second,
-	}
-	b.session, b.renew = context.WithCancel(context.Background())
-	b.denial.Store(newDenial())
-	var err error
-	if b.conn, err = nats.Connect(config.URL, b.options(config)...); err != nil {
-		return nil, explainDial(config.URL, err)
-	}
-	b.roundTrip, _ = b.conn.RTT() // a broken connection shows next
-	if b.js, err = jetstream.New(b.conn); err == nil {
-		err = b.provision(ctx)
-	}
+// out a server that is away for up to retryTimeout.
+func Connect(ctx context.Context, config Config, retryTimeout time.Duration) (*Broker, error) {
+	c, err := dial(ctx, config, retryTimeout)
 	if err != nil {
-		b.conn.Close()
 		return nil, err
 	}
-	b.patience = patience
-	return b, nil
-}
-
-func (b *Broker) options(config Config) []nats.Option {
-	options := []nats.Option{
-		nats.Name("fetchpoint"), nats.MaxReconnects(-1), nats.ReconnectWait(250 * time.Millisecond),
-		nats.PingInterval(2 * time.Second), nats.MaxPingsOutstanding(4), nats.FlusherTimeout(10 * time.Second),
-		nats.IgnoreAuthErrorAbort(), nats.NoCallbacksAfterClientClose(),
-		// Nothing waits in a buffer, to be stored long after its sender has given up.
-		nats.ReconnectBufSize(-1),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-			if errors.Is(err, nats.ErrPermissionViolation) {
-				b.denial.Swap(newDenial()).cancel(err)
-			}
-		}),
-		nats.ReconnectHandler(func(*nats.Conn) {
-			b.mu.Lock()
-			defer b.mu.Unlock()
-			b.renew()
-			b.session, b.renew = context.WithCancel(context.Background())
-		}),
-	}
-	for _, optional := range []struct {
-		set    bool
-		option func() nats.Option
-	}{
-		{config.Credentials != "", func() nats.Option { return nats.UserCredentials(config.Credentials) }},
-		{config.Token != "", func() nats.Option { return nats.Token(config.Token) }},
-		{config.CA != "", func() nats.Option { return nats.RootCAs(config.CA) }},
-		{config.Cert != "", func() nats.Option { return nats.ClientCert(config.Cert, config.Key) }},
-		{config.InProcess != nil, func() nats.Option { return nats.InProcessServer(config.InProcess) }},
-	} {
-		if optional.set {
-			options = append(options, optional.option())
-		}
-	}
-	return options
-}
-
-func explainDial(urls string, err error) error {
-	var servers []string
-	for server := range strings.SplitSeq(cmp.Or(urls, nats.DefaultURL), ",") {
-		servers = append(servers, server[strings.LastIndex(server, "@")+1:])
-	}
-	where := strings.Join(servers, ", ")
-	switch {
-	case errors.Is(err, nats.ErrAuthorization):
-		return fmt.Errorf("NATS at %s refused the credentials: check the user and password, token or credentials file", where)
-	case strings.HasPrefix(err.Error(), "parse "): // quotes the URL, password and all
-		return fmt.Errorf("%s is not a NATS URL, such as nats://127.0.0.1:4222", where)
-	}
-	return fmt.Errorf("cannot reach NATS at %s (%w): check the address, or start one with `nats-server --jetstream`", where, err)
-}
-
-// UntilReconnect returns a context that also ends when the connection has been replaced.
-func (b *Broker) UntilReconnect(ctx context.Context) (context.Context, context.CancelFunc) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(b.session, cancel)
-	return ctx, func() { stop(); cancel() }
+	return &Broker{
+		FleetID: c.fleetID, Namespace: c.namespace, conn: c,
+		Queue: Queue{c}, Frontiers: Frontiers{c}, Results: Results{c}, Bodies: Bodies{c}, Jobs: Jobs{c},
+		Runs: Runs{c}, State: State{c}, Sites: Sites{c}, Fleet: Fleet{c},
+	}, nil
 }
 
 // Connected reports whether NATS is in reach.
-func (b *Broker) Connected() bool { return b.conn.IsConnected() }
+func (b *Broker) Connected() bool { return b.conn.nc.IsConnected() }
+
+// UntilReconnect returns a context that also ends when the connection has been replaced.
+func (b *Broker) UntilReconnect(ctx context.Context) (context.Context, context.CancelFunc) {
+	return b.conn.untilReconnect(ctx)
+}
 
 // Close drops the connection.
 func (b *Broker) Close() {
 	if b.Connected() {
-		_ = b.conn.FlushTimeout(time.Second) // acknowledgements and farewells; losing them is safe
+		_ = b.conn.nc.FlushTimeout(time.Second) // acknowledgements and farewells; losing them is safe
 	}
-	b.conn.Close()
+	b.conn.nc.Close()
 }
-
-// subject joins tokens under the namespace.
-func (b *Broker) subject(tokens ...string) string {
-	return string(b.Namespace) + "." + strings.Join(tokens, ".")
-}
-
-// MaxMessage is the most bytes in one message, leaving room for its headers.
-func (b *Broker) MaxMessage() int { return int(min(b.conn.MaxPayload(), 1<<20)) - 2048 }

@@ -12,17 +12,17 @@ import (
 
 // bucket is a key-value bucket whose reads all go to its leader.
 type bucket struct {
-	b              *Broker
+	conn           *conn
 	stream, prefix string
 }
 
-func (b *Broker) bucket(name string) bucket {
-	return bucket{b, "KV_" + b.prefix + name, "$KV." + b.prefix + name + "."}
+func (c *conn) bucket(name string) bucket {
+	return bucket{c, "KV_" + c.prefix + name, "$KV." + c.prefix + name + "."}
 }
 
 // get returns a nil value for a key that is absent or deleted, and in any case the revision to swap on.
 func (k bucket) get(ctx context.Context, key string) (value []byte, revision uint64, err error) {
-	m, err := k.b.get(ctx, k.stream, query{Last: k.prefix + key})
+	m, err := k.conn.get(ctx, k.stream, query{Last: k.prefix + key})
 	if m == nil {
 		return nil, 0, err
 	}
@@ -35,19 +35,19 @@ func (k bucket) put(ctx context.Context, key string, value []byte, ttl time.Dura
 	if ttl > 0 {
 		msg.Header = nats.Header{jetstream.MsgTTLHeader: {(ttl + time.Second).Round(time.Second).String()}}
 	}
-	_, err := k.b.publish(ctx, "write to "+k.stream, msg)
+	_, err := k.conn.publish(ctx, "write to "+k.stream, msg)
 	return err
 }
 
 // swap stores a value if the key is at a revision, or else returns ErrChanged.
 func (k bucket) swap(ctx context.Context, key string, value []byte, revision uint64) (uint64, error) {
 	msg := expecting(k.prefix+key, value, revision)
-	seq, err := k.b.publish(ctx, "write to "+k.stream, msg)
-	return k.b.settleSwap(ctx, k.stream, msg, seq, err)
+	seq, err := k.conn.publish(ctx, "write to "+k.stream, msg)
+	return k.conn.settleSwap(ctx, k.stream, msg, seq, err)
 }
 
 func (k bucket) remove(ctx context.Context, key string) error {
-	_, err := k.b.publish(ctx, "write to "+k.stream, &nats.Msg{Subject: k.prefix + key, Header: nats.Header{
+	_, err := k.conn.publish(ctx, "write to "+k.stream, &nats.Msg{Subject: k.prefix + key, Header: nats.Header{
 		"KV-Operation": {"DEL"}, jetstream.MsgTTLHeader: {"1m"},
 	}})
 	return err
@@ -55,7 +55,7 @@ func (k bucket) remove(ctx context.Context, key string) error {
 
 // each visits the keys that match a pattern and have a value.
 func (k bucket) each(ctx context.Context, pattern string, visit func(key string, m *Message) error) error {
-	return k.b.each(ctx, k.stream, k.prefix+pattern, 1, func(m *Message) error {
+	return k.conn.each(ctx, k.stream, k.prefix+pattern, 1, func(m *Message) error {
 		if len(m.Data) == 0 {
 			return nil
 		}
@@ -97,7 +97,7 @@ type watcher struct {
 func (w *watcher) reload(ctx context.Context) error {
 	current, changes := Changes{}, Changes{}
 	var err error
-	w.seq, err = w.b.readAll(ctx, w.stream, w.subject, 0, func(m *Message) error {
+	w.seq, err = w.conn.readAll(ctx, w.stream, w.subject, 0, func(m *Message) error {
 		current[strings.TrimPrefix(m.Subject, w.trim)] = m.Data
 		return nil
 	})
@@ -126,9 +126,9 @@ func (w *watcher) apply(changes Changes, key string, value []byte) {
 }
 
 func (w *watcher) follow(ctx context.Context) {
-	ctx, cancel := w.b.UntilReconnect(ctx)
+	ctx, cancel := w.conn.untilReconnect(ctx)
 	defer cancel()
-	tail := w.b.tail(ctx, w.stream, []string{w.subject}, w.seq, false)
+	tail := w.conn.tail(ctx, w.stream, []string{w.subject}, w.seq, false)
 	defer tail.Stop()
 	changes := Changes{}
 	for d := range tail.Messages {

@@ -33,9 +33,9 @@ type FailureCount struct {
 }
 
 // Tally counts a job's results without reading them.
-func (b *Broker) Tally(ctx context.Context, job string) (*Tally, error) {
-	stream := b.streamOf(resultsStream, job)
-	info, err := b.info(ctx, stream)
+func (rs Results) Tally(ctx context.Context, job string) (*Tally, error) {
+	stream := rs.streamOf(resultsStream, job)
+	info, err := rs.info(ctx, stream)
 	if info == nil || err != nil {
 		return new(Tally), err
 	}
@@ -45,7 +45,7 @@ func (b *Broker) Tally(ctx context.Context, job string) (*Tally, error) {
 	}
 	since := info.TimeStamp.Add(-10 * time.Second)
 	if info.State.LastTime.After(since) {
-		m, err := b.get(ctx, stream, query{Since: &since})
+		m, err := rs.get(ctx, stream, query{Since: &since})
 		if err != nil {
 			return nil, err
 		}
@@ -55,36 +55,38 @@ func (b *Broker) Tally(ctx context.Context, job string) (*Tally, error) {
 			}
 		}
 	}
-	found, pending, err := b.batch(ctx, stream, b.subject(string(resultsStream), job, string(task.NotModified), ">"), 1, 1)
+	found, pending, err := rs.batch(ctx, stream, rs.subject(string(resultsStream), job, string(task.NotModified), ">"), 1, 1)
 	if err != nil {
 		return nil, err
 	}
 	t.NotModified = int64(len(found)) + int64(pending)
-	t.Failures, err = b.countFailures(ctx, job)
+	t.Failures, err = rs.countFailures(ctx, job)
 	return t, err
 }
 
-func (b *Broker) countFailures(ctx context.Context, job string) (counts []FailureCount, err error) {
+func (rs Results) countFailures(ctx context.Context, job string) (counts []FailureCount, err error) {
 	var answer struct {
 		apiAnswer
 		State jetstream.StreamState `json:"state"`
 	}
-	err = b.api(ctx, "count failures", "STREAM.INFO."+b.streamOf(failedStream, job), []byte(`{"subjects_filter":">"}`), &answer)
+	err = rs.api(ctx, "count failures", "STREAM.INFO."+rs.streamOf(failedStream, job), []byte(`{"subjects_filter":">"}`), &answer)
 	if hasCode(err, jetstream.JSErrCodeStreamNotFound) {
 		return nil, nil
 	}
 	for subject, count := range answer.State.Subjects {
-		outcome, kind, _ := strings.Cut(strings.TrimPrefix(subject, b.subject(string(failedStream), job, "")), ".")
+		outcome, kind, _ := strings.Cut(strings.TrimPrefix(subject, rs.subject(string(failedStream), job, "")), ".")
 		counts = append(counts, FailureCount{task.Outcome(outcome), task.Kind(task.UnescapeSite(kind)), int64(count)})
 	}
-	slices.SortFunc(counts, func(a, b FailureCount) int { return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Kind, b.Kind)) })
+	slices.SortFunc(counts, func(a, b FailureCount) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Kind, b.Kind))
+	})
 	return counts, err
 }
 
 // Failures returns up to limit of a job's failures of one outcome and kind, after a sequence.
-func (b *Broker) Failures(ctx context.Context, job string, of FailureCount, after uint64, limit int) ([]Failure, error) {
-	subject := b.subject(string(failedStream), job, string(of.Outcome), task.EscapeSite(string(of.Kind)))
-	messages, _, err := b.batch(ctx, b.streamOf(failedStream, job), subject, after+1, limit)
+func (rs Results) Failures(ctx context.Context, job string, of FailureCount, after uint64, limit int) ([]Failure, error) {
+	subject := rs.subject(string(failedStream), job, string(of.Outcome), task.EscapeSite(string(of.Kind)))
+	messages, _, err := rs.batch(ctx, rs.streamOf(failedStream, job), subject, after+1, limit)
 	failures := make([]Failure, len(messages))
 	for i, m := range messages {
 		if err := msgpack.Unmarshal(m.Data, &failures[i]); err != nil {
@@ -99,9 +101,9 @@ func (b *Broker) Failures(ctx context.Context, job string, of FailureCount, afte
 }
 
 // Supersede removes a failure and its result, once its task is queued again.
-func (b *Broker) Supersede(ctx context.Context, job string, f *Failure) error {
-	if err := b.delete(ctx, b.streamOf(resultsStream, job), f.Result); err != nil {
+func (rs Results) Supersede(ctx context.Context, job string, f *Failure) error {
+	if err := rs.delete(ctx, rs.streamOf(resultsStream, job), f.Result); err != nil {
 		return err
 	}
-	return b.delete(ctx, b.streamOf(failedStream, job), f.Seq)
+	return rs.delete(ctx, rs.streamOf(failedStream, job), f.Seq)
 }

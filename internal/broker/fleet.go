@@ -10,15 +10,18 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
+// Fleet is how workers talk to each other, and are asked for reports.
+type Fleet struct{ *conn }
+
 // TokenStore returns the identity of the Redis that the fleet last used, or "".
-func (b *Broker) TokenStore(ctx context.Context) (string, error) {
-	identity, _, err := b.bucket(fleetBucket).get(ctx, "token-store")
+func (f Fleet) TokenStore(ctx context.Context) (string, error) {
+	identity, _, err := f.bucket(fleetBucket).get(ctx, "token-store")
 	return string(identity), err
 }
 
 // SetTokenStore records the identity of the Redis in use.
-func (b *Broker) SetTokenStore(ctx context.Context, identity string) error {
-	return b.bucket(fleetBucket).put(ctx, "token-store", []byte(identity), 0)
+func (f Fleet) SetTokenStore(ctx context.Context, identity string) error {
+	return f.bucket(fleetBucket).put(ctx, "token-store", []byte(identity), 0)
 }
 
 // WorkerInfo is what a worker tells the others about itself.
@@ -73,22 +76,22 @@ type SiteReport struct {
 }
 
 // Announce tells the other workers about this one. It may be lost.
-func (b *Broker) Announce(info WorkerInfo) {
-	_ = b.conn.Publish(b.subject("fleet", "workers"), asJSON(info))
+func (f Fleet) Announce(info WorkerInfo) {
+	_ = f.nc.Publish(f.subject("fleet", "workers"), asJSON(info))
 }
 
 // Wake tells idle workers that there is new work. It may be lost.
-func (b *Broker) Wake() { _ = b.conn.Publish(b.subject("fleet", "wake"), nil) }
+func (f Fleet) Wake() { _ = f.nc.Publish(f.subject("fleet", "wake"), nil) }
 
 // Offer wakes one worker, picked by chance. It may be lost.
-func (b *Broker) Offer() { _ = b.conn.Publish(b.subject("fleet", "offer"), nil) }
+func (f Fleet) Offer() { _ = f.nc.Publish(f.subject("fleet", "offer"), nil) }
 
 // Progressed tells those who wait for a job's end that some tasks are finished. It may be lost.
-func (b *Broker) Progressed() { _ = b.conn.Publish(b.subject("fleet", "progress"), nil) }
+func (f Fleet) Progressed() { _ = f.nc.Publish(f.subject("fleet", "progress"), nil) }
 
 // AwaitProgress starts to listen. The function that it returns must be called, and waits until a worker has Progressed.
-func (b *Broker) AwaitProgress(ctx context.Context) func(limit time.Duration) {
-	heard, err := b.conn.SubscribeSync(b.subject("fleet", "progress"))
+func (f Fleet) AwaitProgress(ctx context.Context) func(limit time.Duration) {
+	heard, err := f.nc.SubscribeSync(f.subject("fleet", "progress"))
 	if err == nil {
 		_ = heard.AutoUnsubscribe(1) // only saves traffic
 	}
@@ -109,28 +112,28 @@ type FleetHandlers struct {
 	Report    func() *Report
 }
 
-// JoinFleet subscribes the handlers until the connection closes.
-func (b *Broker) JoinFleet(h FleetHandlers) error {
-	_, announced := b.conn.Subscribe(b.subject("fleet", "workers"), func(m *nats.Msg) {
+// Join subscribes the handlers until the connection closes.
+func (f Fleet) Join(h FleetHandlers) error {
+	_, announced := f.nc.Subscribe(f.subject("fleet", "workers"), func(m *nats.Msg) {
 		var info WorkerInfo
 		if json.Unmarshal(m.Data, &info) == nil {
 			h.Announced(info)
 		}
 	})
-	_, woken := b.conn.Subscribe(b.subject("fleet", "wake"), func(*nats.Msg) { h.Woken() })
-	_, offered := b.conn.QueueSubscribe(b.subject("fleet", "offer"), "workers", func(*nats.Msg) { h.Woken() })
-	_, asked := b.conn.QueueSubscribe(b.subject("fleet", "report"), "workers", func(m *nats.Msg) {
+	_, woken := f.nc.Subscribe(f.subject("fleet", "wake"), func(*nats.Msg) { h.Woken() })
+	_, offered := f.nc.QueueSubscribe(f.subject("fleet", "offer"), "workers", func(*nats.Msg) { h.Woken() })
+	_, asked := f.nc.QueueSubscribe(f.subject("fleet", "report"), "workers", func(m *nats.Msg) {
 		_ = m.Respond(asJSON(h.Report())) // the asker tries again
 	})
 	return errors.Join(announced, woken, offered, asked)
 }
 
 // Report asks any worker for its view. With no worker it is empty.
-func (b *Broker) Report(ctx context.Context) (*Report, error) {
+func (f Fleet) Report(ctx context.Context) (*Report, error) {
 	report := new(Report)
 	for range 3 { // the one asked may be frozen
 		inTime, cancel := context.WithTimeout(ctx, time.Second)
-		reply, err := b.conn.RequestWithContext(inTime, b.subject("fleet", "report"), nil)
+		reply, err := f.nc.RequestWithContext(inTime, f.subject("fleet", "report"), nil)
 		cancel()
 		switch {
 		case err == nil:
@@ -144,9 +147,9 @@ func (b *Broker) Report(ctx context.Context) (*Report, error) {
 }
 
 // Call sends a request to a remote point, and waits for the reply.
-func (b *Broker) Call(ctx context.Context, point string, request []byte) ([]byte, error) {
-	subject := b.subject("points", point)
-	reply, err := b.conn.RequestWithContext(ctx, subject, request)
+func (f Fleet) Call(ctx context.Context, point string, request []byte) ([]byte, error) {
+	subject := f.subject("points", point)
+	reply, err := f.nc.RequestWithContext(ctx, subject, request)
 	switch {
 	case errors.Is(err, nats.ErrNoResponders):
 		return nil, fmt.Errorf("nothing listens on %s", subject)

@@ -15,6 +15,9 @@ import (
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
+// Frontiers are the seen sets of crawls and sitemaps.
+type Frontiers struct{ *conn }
+
 // A frontier's ledger is a series of messages in the task stream. Each is a nonce and the
 // hashes of URLs that were queued in the same atomic batch, so none is queued twice or lost.
 const (
@@ -39,14 +42,14 @@ func ledgerEntry(hashes []uint64) []byte {
 	return entry
 }
 
-func (b *Broker) ledgerSubject(job, frontier string) string {
-	return b.subject("frontier", job, task.EscapeSite(frontier))
+func (fs Frontiers) ledgerSubject(job, frontier string) string {
+	return fs.subject("frontier", job, task.EscapeSite(frontier))
 }
 
 // NoteSeeds enters a crawl's seeds in its ledger.
-func (b *Broker) NoteSeeds(ctx context.Context, job, frontier string, hashes []uint64) error {
+func (fs Frontiers) NoteSeeds(ctx context.Context, job, frontier string, hashes []uint64) error {
 	for part := range slices.Chunk(hashes, ledgerHashes) {
-		if _, err := b.publish(ctx, "queue tasks", &nats.Msg{Subject: b.ledgerSubject(job, frontier), Data: ledgerEntry(part)}); err != nil {
+		if _, err := fs.publish(ctx, "queue tasks", &nats.Msg{Subject: fs.ledgerSubject(job, frontier), Data: ledgerEntry(part)}); err != nil {
 			return err
 		}
 	}
@@ -55,7 +58,7 @@ func (b *Broker) NoteSeeds(ctx context.Context, job, frontier string, hashes []u
 
 // Frontier is this process's copy of the URLs that one crawl has queued.
 type Frontier struct {
-	b            *Broker
+	conn         *conn
 	job, subject string
 
 	mu      sync.Mutex
@@ -81,9 +84,9 @@ type admission struct {
 	done  bool
 }
 
-// Frontier opens a crawl's ledger.
-func (b *Broker) Frontier(job, name string) *Frontier {
-	return &Frontier{b: b, job: job, subject: b.ledgerSubject(job, name), seen: map[uint64]struct{}{}}
+// Open opens a crawl's ledger.
+func (fs Frontiers) Open(job, name string) *Frontier {
+	return &Frontier{conn: fs.conn, job: job, subject: fs.ledgerSubject(job, name), seen: map[uint64]struct{}{}}
 }
 
 // Close lets a Frontier live in a cache.
@@ -157,7 +160,7 @@ func (f *Frontier) commit(ctx context.Context, found []Found) (taken int, err er
 			continue
 		}
 		if admitted[one.Hash], hashes = true, append(hashes, one.Hash); one.Task != nil {
-			if err := packer.Add(one.Site, one.Task, f.b.MaxMessage()); err != nil {
+			if err := packer.Add(one.Site, one.Task, f.conn.maxMessage()); err != nil {
 				return 0, err
 			}
 		}
@@ -166,7 +169,7 @@ func (f *Frontier) commit(ctx context.Context, found []Found) (taken int, err er
 		return taken, nil
 	}
 	entry := ledgerEntry(hashes)
-	seq, err := f.b.commit(ctx, packer.TakeAll(), expecting(f.subject, entry, f.seq))
+	seq, err := f.conn.commit(ctx, packer.TakeAll(), expecting(f.subject, entry, f.seq))
 	if err != nil {
 		return 0, err
 	}
@@ -175,10 +178,10 @@ func (f *Frontier) commit(ctx context.Context, found []Found) (taken int, err er
 
 func (f *Frontier) catchUp(ctx context.Context) error {
 	before := f.seq
-	seq, err := f.b.readAll(ctx, f.b.tasksStream(), f.subject, before, f.absorb)
+	seq, err := f.conn.readAll(ctx, f.conn.tasksStream(), f.subject, before, f.absorb)
 	if err == nil && seq == before && seq != 0 {
 		// Nothing new, yet a commit lost: the ledger has gone with its job.
-		if last, failure := f.b.get(ctx, f.b.tasksStream(), query{Last: f.subject}); last == nil {
+		if last, failure := f.conn.get(ctx, f.conn.tasksStream(), query{Last: f.subject}); last == nil {
 			return errors.Join(failure, ErrNoJob)
 		}
 	}

@@ -17,20 +17,20 @@ const GroupAckWait = 15 * time.Second
 
 // Group is a durable consumer of a job's results, which several programs can share.
 type Group struct {
-	b        *Broker
+	conn     *conn
 	consumer jetstream.Consumer
 }
 
 // JoinGroup finds a group, or makes it.
-func (b *Broker) JoinGroup(ctx context.Context, job, name string, filter ResultFilter) (*Group, error) {
+func (rs Results) JoinGroup(ctx context.Context, job, name string, filter ResultFilter) (*Group, error) {
 	if !task.ValidName(name) {
 		return nil, fmt.Errorf("%.80q cannot name a group: use %s", name, task.NameRule)
 	}
-	g, stream, subjects := &Group{b: b}, b.streamOf(resultsStream, job), b.resultSubjects(job, filter)
+	g, stream, subjects := &Group{conn: rs.conn}, rs.streamOf(resultsStream, job), rs.resultSubjects(job, filter)
 	slices.Sort(subjects)
-	err := b.persist(ctx, "join a group", func(ctx context.Context) (err error) {
-		if g.consumer, err = b.js.Consumer(ctx, stream, name); errors.Is(err, jetstream.ErrConsumerNotFound) {
-			g.consumer, err = b.js.CreateConsumer(ctx, stream, jetstream.ConsumerConfig{
+	err := rs.persist(ctx, "join a group", func(ctx context.Context) (err error) {
+		if g.consumer, err = rs.jet.Consumer(ctx, stream, name); errors.Is(err, jetstream.ErrConsumerNotFound) {
+			g.consumer, err = rs.jet.CreateConsumer(ctx, stream, jetstream.ConsumerConfig{
 				Durable: name, FilterSubjects: subjects, AckPolicy: jetstream.AckExplicitPolicy,
 				AckWait: GroupAckWait, MaxAckPending: 20_000,
 			})
@@ -72,7 +72,7 @@ func (g *Group) Fetch(ctx context.Context) (messages []jetstream.Msg, err error)
 
 // Drained reports whether the group has acknowledged every stored result.
 func (g *Group) Drained(ctx context.Context) (drained bool, err error) {
-	err = g.b.persist(ctx, "read a group", func(ctx context.Context) error {
+	err = g.conn.persist(ctx, "read a group", func(ctx context.Context) error {
 		info, err := g.consumer.Info(ctx)
 		drained = err == nil && info.NumPending == 0 && info.NumAckPending == 0
 		return err

@@ -14,6 +14,9 @@ import (
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
+// Jobs are the records of jobs.
+type Jobs struct{ *conn }
+
 // JobState is what an operator has asked of a job.
 type JobState string
 
@@ -60,17 +63,17 @@ func CheckJobName(name string) error {
 	return nil
 }
 
-// Job returns a job's record, or ErrNoJob.
-func (b *Broker) Job(ctx context.Context, name string) (*Job, error) {
-	job, _, err := b.readJob(ctx, name)
+// Get returns a job's record, or ErrNoJob.
+func (js Jobs) Get(ctx context.Context, name string) (*Job, error) {
+	job, _, err := js.readJob(ctx, name)
 	return job, err
 }
 
-func (b *Broker) readJob(ctx context.Context, name string) (*Job, uint64, error) {
+func (c *conn) readJob(ctx context.Context, name string) (*Job, uint64, error) {
 	if err := CheckJobName(name); err != nil {
 		return nil, 0, err
 	}
-	data, revision, err := b.bucket(jobsBucket).get(ctx, "job."+name)
+	data, revision, err := c.bucket(jobsBucket).get(ctx, "job."+name)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -81,10 +84,10 @@ func (b *Broker) readJob(ctx context.Context, name string) (*Job, uint64, error)
 	return job, revision, json.Unmarshal(data, job)
 }
 
-// Jobs lists all jobs by name.
-func (b *Broker) Jobs(ctx context.Context) ([]*Job, error) {
+// List lists all jobs by name.
+func (js Jobs) List(ctx context.Context) ([]*Job, error) {
 	var jobs []*Job
-	err := b.bucket(jobsBucket).each(ctx, "job.*", func(_ string, m *Message) error {
+	err := js.bucket(jobsBucket).each(ctx, "job.*", func(_ string, m *Message) error {
 		job := new(Job)
 		err := json.Unmarshal(m.Data, job)
 		jobs = append(slices.DeleteFunc(jobs, func(j *Job) bool { return j.Name == job.Name }), job)
@@ -94,37 +97,37 @@ func (b *Broker) Jobs(ctx context.Context) ([]*Job, error) {
 	return jobs, err
 }
 
-// WatchJobs reports all jobs and then each change. A removed job is nil.
-func (b *Broker) WatchJobs(ctx context.Context, report func(map[string]*Job)) error {
-	return b.bucket(jobsBucket).watch(ctx, "job.>", func(changes Changes) {
+// Watch reports all jobs and then each change. A removed job is nil.
+func (js Jobs) Watch(ctx context.Context, report func(map[string]*Job)) error {
+	return js.bucket(jobsBucket).watch(ctx, "job.>", func(changes Changes) {
 		jobs := map[string]*Job{}
 		for name, data := range changes {
 			var job *Job
 			_ = json.Unmarshal(data, &job) // one that is deleted stays nil
 			jobs[name] = job
-			b.forgetStreams(name)
+			js.forgetStreams(name)
 		}
 		report(jobs)
 	})
 }
 
-// UpdateJob changes an existing job. change may run more than once.
-func (b *Broker) UpdateJob(ctx context.Context, name string, change func(*Job) error) (*Job, error) {
-	return b.writeJob(ctx, name, false, func(job *Job, _ bool) error { return change(job) })
+// Update changes an existing job. change may run more than once.
+func (js Jobs) Update(ctx context.Context, name string, change func(*Job) error) (*Job, error) {
+	return js.writeJob(ctx, name, false, func(job *Job, _ bool) error { return change(job) })
 }
 
-// EnsureJob is UpdateJob for a job that may not exist yet, which it then makes.
-func (b *Broker) EnsureJob(ctx context.Context, name string, change func(job *Job, isNew bool) error) (*Job, error) {
-	return b.writeJob(ctx, name, true, change)
+// Ensure is UpdateJob for a job that may not exist yet, which it then makes.
+func (js Jobs) Ensure(ctx context.Context, name string, change func(job *Job, isNew bool) error) (*Job, error) {
+	return js.writeJob(ctx, name, true, change)
 }
 
-func (b *Broker) writeJob(ctx context.Context, name string, create bool, change func(*Job, bool) error) (*Job, error) {
+func (js Jobs) writeJob(ctx context.Context, name string, create bool, change func(*Job, bool) error) (*Job, error) {
 	for {
-		job, revision, err := b.readJob(ctx, name)
+		job, revision, err := js.readJob(ctx, name)
 		isNew := create && errors.Is(err, ErrNoJob)
 		if isNew {
 			job = &Job{Name: name, Created: time.Now().UTC(), State: Running}
-			err = b.persist(ctx, "make a job", func(ctx context.Context) error { return b.createJobStream(ctx, resultsStream, name) })
+			err = js.persist(ctx, "make a job", func(ctx context.Context) error { return js.createJobStream(ctx, resultsStream, name) })
 		}
 		if err != nil {
 			return nil, err
@@ -133,47 +136,47 @@ func (b *Broker) writeJob(ctx context.Context, name string, create bool, change 
 		if err := change(job, isNew); err != nil || !isNew && *job == before {
 			return job, err
 		}
-		if _, err := b.bucket(jobsBucket).swap(ctx, "job."+name, asJSON(job), revision); !errors.Is(err, ErrChanged) {
+		if _, err := js.bucket(jobsBucket).swap(ctx, "job."+name, asJSON(job), revision); !errors.Is(err, ErrChanged) {
 			return job, err
 		}
 	}
 }
 
 // HasTasks reports whether any task of a job is unfinished.
-func (b *Broker) HasTasks(ctx context.Context, job string) (bool, error) {
-	for _, subject := range b.taskSubjects(job) {
-		if m, err := b.get(ctx, b.tasksStream(), query{Last: subject}); m != nil || err != nil {
+func (q Queue) HasTasks(ctx context.Context, job string) (bool, error) {
+	for _, subject := range q.taskSubjects(job) {
+		if m, err := q.get(ctx, q.tasksStream(), query{Last: subject}); m != nil || err != nil {
 			return m != nil, err
 		}
 	}
 	return false, nil
 }
 
-func (b *Broker) taskSubjects(job string) []string {
-	return []string{b.subject("tasks", job, ">"), b.subject("tasks", job)}
+func (c *conn) taskSubjects(job string) []string {
+	return []string{c.subject("tasks", job, ">"), c.subject("tasks", job)}
 }
 
-// RemoveJob deletes a job and all that it stored. If it is interrupted, call it again.
-func (b *Broker) RemoveJob(ctx context.Context, name string) error {
-	if _, err := b.UpdateJob(ctx, name, func(job *Job) error { job.State = Removing; return nil }); err != nil {
+// Remove deletes a job and all that it stored. If it is interrupted, call it again.
+func (js Jobs) Remove(ctx context.Context, name string) error {
+	if _, err := js.Update(ctx, name, func(job *Job) error { job.State = Removing; return nil }); err != nil {
 		return err
 	}
-	if err := b.DropRuns(ctx, name, func(*Run) bool { return true }); err != nil {
+	if err := (Runs{js.conn}).DropMatching(ctx, name, func(*Run) bool { return true }); err != nil {
 		return err
 	}
 	// Streams go before tasks, so that a worker with a task in hand cannot store its result, and after, in case one did.
 	for range 2 {
 		for kind := range jobStreams {
-			err := b.persist(ctx, "remove a job", func(ctx context.Context) error { return b.js.DeleteStream(ctx, b.streamOf(kind, name)) })
+			err := js.persist(ctx, "remove a job", func(ctx context.Context) error { return js.jet.DeleteStream(ctx, js.streamOf(kind, name)) })
 			if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 				return err
 			}
 		}
-		for _, subject := range append(b.taskSubjects(name), b.subject("frontier", name, ">"), b.subject("checkpoints", name, ">")) {
-			if err := b.deleteAll(ctx, subject); err != nil {
+		for _, subject := range append(js.taskSubjects(name), js.subject("frontier", name, ">"), js.subject("checkpoints", name, ">")) {
+			if err := (Queue{js.conn}).deleteAll(ctx, subject); err != nil {
 				return err
 			}
 		}
 	}
-	return b.bucket(jobsBucket).remove(ctx, "job."+name)
+	return js.bucket(jobsBucket).remove(ctx, "job."+name)
 }

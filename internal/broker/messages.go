@@ -42,9 +42,9 @@ func (a *apiAnswer) takeError() error {
 }
 
 // api calls JetStream where nats.go would first look the stream up, or would ask a follower.
-func (b *Broker) api(ctx context.Context, what, endpoint string, request []byte, answer interface{ takeError() error }) error {
-	return b.persist(ctx, what, func(ctx context.Context) error {
-		reply, err := b.conn.RequestWithContext(ctx, "$JS.API."+endpoint, request)
+func (c *conn) api(ctx context.Context, what, endpoint string, request []byte, answer interface{ takeError() error }) error {
+	return c.persist(ctx, what, func(ctx context.Context) error {
+		reply, err := c.nc.RequestWithContext(ctx, "$JS.API."+endpoint, request)
 		if err != nil {
 			return err
 		}
@@ -65,12 +65,12 @@ func asJSON[T any](value T) []byte {
 }
 
 // get asks the stream's leader, which alone can say that a message is not there. It then returns nil.
-func (b *Broker) get(ctx context.Context, stream string, q query) (*Message, error) {
+func (c *conn) get(ctx context.Context, stream string, q query) (*Message, error) {
 	var answer struct {
 		apiAnswer
 		Message *Message `json:"message"`
 	}
-	err := b.api(ctx, "read "+stream, "STREAM.MSG.GET."+stream, asJSON(q), &answer)
+	err := c.api(ctx, "read "+stream, "STREAM.MSG.GET."+stream, asJSON(q), &answer)
 	if hasCode(err, jetstream.JSErrCodeMessageNotFound, jetstream.JSErrCodeStreamNotFound) {
 		return nil, nil
 	}
@@ -78,9 +78,9 @@ func (b *Broker) get(ctx context.Context, stream string, q query) (*Message, err
 }
 
 // each visits the messages on a subject from a sequence on, one leader query at a time.
-func (b *Broker) each(ctx context.Context, stream, subject string, from uint64, visit func(*Message) error) error {
+func (c *conn) each(ctx context.Context, stream, subject string, from uint64, visit func(*Message) error) error {
 	for {
-		m, err := b.get(ctx, stream, query{Seq: from, Next: subject})
+		m, err := c.get(ctx, stream, query{Seq: from, Next: subject})
 		if m == nil {
 			return err
 		}
@@ -93,10 +93,10 @@ func (b *Broker) each(ctx context.Context, stream, subject string, from uint64, 
 
 // batch reads up to limit messages on a subject from any replica, so it may miss the newest.
 // pending counts those that follow.
-func (b *Broker) batch(ctx context.Context, stream, subject string, from uint64, limit int) (found []*Message, pending uint64, err error) {
-	err = b.persist(ctx, "read "+stream, func(ctx context.Context) error {
+func (c *conn) batch(ctx context.Context, stream, subject string, from uint64, limit int) (found []*Message, pending uint64, err error) {
+	err = c.persist(ctx, "read "+stream, func(ctx context.Context) error {
 		found, pending = nil, 0
-		messages, err := jetstreamext.GetBatch(ctx, b.js, stream, limit,
+		messages, err := jetstreamext.GetBatch(ctx, c.jet, stream, limit,
 			jetstreamext.GetBatchSeq(max(from, 1)), jetstreamext.GetBatchSubject(subject), jetstreamext.GetBatchMaxBytes(4<<20))
 		if err == nil {
 			for m, failure := range messages {
@@ -112,7 +112,7 @@ func (b *Broker) batch(ctx context.Context, stream, subject string, from uint64,
 		case err == nil && len(found) == 0:
 			return errAgain // timed out
 		case errors.Is(err, nats.ErrNoResponders):
-			if info, failure := b.info(ctx, stream); info == nil {
+			if info, failure := c.info(ctx, stream); info == nil {
 				return failure
 			}
 		}
@@ -123,9 +123,9 @@ func (b *Broker) batch(ctx context.Context, stream, subject string, from uint64,
 
 // readAll visits the messages on a subject after a sequence, and returns that of the last.
 // It reads in batches, and then asks the leader for what a follower may have lacked.
-func (b *Broker) readAll(ctx context.Context, stream, subject string, after uint64, visit func(*Message) error) (uint64, error) {
+func (c *conn) readAll(ctx context.Context, stream, subject string, after uint64, visit func(*Message) error) (uint64, error) {
 	for {
-		messages, pending, err := b.batch(ctx, stream, subject, after+1, 1000)
+		messages, pending, err := c.batch(ctx, stream, subject, after+1, 1000)
 		for _, m := range messages {
 			after, err = m.Seq, errors.Join(err, visit(m))
 		}
@@ -136,7 +136,7 @@ func (b *Broker) readAll(ctx context.Context, stream, subject string, after uint
 			break
 		}
 	}
-	err := b.each(ctx, stream, subject, after+1, func(m *Message) error {
+	err := c.each(ctx, stream, subject, after+1, func(m *Message) error {
 		after = m.Seq
 		return visit(m)
 	})
@@ -144,11 +144,11 @@ func (b *Broker) readAll(ctx context.Context, stream, subject string, after uint
 }
 
 // delete removes a message, if it is still there.
-func (b *Broker) delete(ctx context.Context, stream string, seq uint64) error {
+func (c *conn) delete(ctx context.Context, stream string, seq uint64) error {
 	request := []byte(`{"no_erase":true,"seq":` + strconv.FormatUint(seq, 10) + `}`)
-	err := b.api(ctx, "delete from "+stream, "STREAM.MSG.DELETE."+stream, request, &apiAnswer{})
+	err := c.api(ctx, "delete from "+stream, "STREAM.MSG.DELETE."+stream, request, &apiAnswer{})
 	if hasCode(err, codeDeleteFailed, codeSequenceNotFound, jetstream.JSErrCodeMessageNotFound, jetstream.JSErrCodeStreamNotFound) {
-		if m, failure := b.get(ctx, stream, query{Seq: seq}); m == nil {
+		if m, failure := c.get(ctx, stream, query{Seq: seq}); m == nil {
 			return failure
 		}
 	}
@@ -156,9 +156,9 @@ func (b *Broker) delete(ctx context.Context, stream string, seq uint64) error {
 }
 
 // purge removes the messages on a subject, or on all if it is "", that come before a sequence, if that is not zero.
-func (b *Broker) purge(ctx context.Context, stream, subject string, before uint64) error {
+func (c *conn) purge(ctx context.Context, stream, subject string, before uint64) error {
 	request := asJSON(jetstream.StreamPurgeRequest{Subject: subject, Sequence: before})
-	err := b.api(ctx, "purge "+stream, "STREAM.PURGE."+stream, request, &apiAnswer{})
+	err := c.api(ctx, "purge "+stream, "STREAM.PURGE."+stream, request, &apiAnswer{})
 	if hasCode(err, jetstream.JSErrCodeStreamNotFound) {
 		return nil
 	}
@@ -177,11 +177,11 @@ func expecting(subject string, data []byte, last uint64) *nats.Msg {
 
 // settleSwap resolves the end of a compare-and-set. A conflict may be with an earlier attempt
 // whose answer was lost; then the data is there, and the swap has worked.
-func (b *Broker) settleSwap(ctx context.Context, stream string, msg *nats.Msg, seq uint64, err error) (uint64, error) {
+func (c *conn) settleSwap(ctx context.Context, stream string, msg *nats.Msg, seq uint64, err error) (uint64, error) {
 	if !conflicted(err) {
 		return seq, err
 	}
-	last, err := b.get(ctx, stream, query{Last: msg.Subject})
+	last, err := c.get(ctx, stream, query{Last: msg.Subject})
 	switch {
 	case err != nil:
 		return 0, err
@@ -198,9 +198,9 @@ func sequenceOf(ack *jetstream.PubAck) uint64 {
 	return ack.Sequence
 }
 
-func (b *Broker) publish(ctx context.Context, what string, msg *nats.Msg) (seq uint64, err error) {
-	err = b.persist(ctx, what, func(ctx context.Context) error {
-		ack, err := b.js.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0))
+func (c *conn) publish(ctx context.Context, what string, msg *nats.Msg) (seq uint64, err error) {
+	err = c.persist(ctx, what, func(ctx context.Context) error {
+		ack, err := c.jet.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0))
 		seq = sequenceOf(ack)
 		return err
 	})

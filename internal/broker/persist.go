@@ -29,10 +29,10 @@ func newDenial() *denial {
 }
 
 // persist repeats an idempotent call for as long as NATS is away or full.
-func (b *Broker) persist(ctx context.Context, what string, call func(context.Context) error) error {
+func (c *conn) persist(ctx context.Context, what string, call func(context.Context) error) error {
 	began := time.Now()
 	for wait := 10 * time.Millisecond; ; wait = min(2*wait, time.Second) {
-		err := b.attempt(ctx, call)
+		err := c.attempt(ctx, call)
 		switch {
 		case err == nil:
 			return nil
@@ -43,14 +43,14 @@ func (b *Broker) persist(ctx context.Context, what string, call func(context.Con
 		case !passing(err):
 			return err
 		case full(err):
-			b.warn("NATS has no room; waiting. Free some disk, raise the stream's limit or remove a job", what, err)
+			c.warn("NATS has no room; waiting. Free some disk, raise the stream's limit or remove a job", what, err)
 			began = time.Now() // it has answered
-		case b.patience != Forever && time.Since(began) > b.patience:
-			return fmt.Errorf("cannot %s: NATS has not answered for %s (%w)", what, b.patience, err)
-		case time.Since(began) > 2*attemptTimeout && b.Connected():
-			b.warn("NATS is connected but does not answer; waiting. If its disk has been full, make room and restart it", what, err)
+		case c.patience != Forever && time.Since(began) > c.patience:
+			return fmt.Errorf("cannot %s: NATS has not answered for %s (%w)", what, c.patience, err)
+		case time.Since(began) > 2*attemptTimeout && c.nc.IsConnected():
+			c.warn("NATS is connected but does not answer; waiting. If its disk has been full, make room and restart it", what, err)
 		case time.Since(began) > 2*time.Second:
-			b.warn("NATS does not answer; waiting", what, err)
+			c.warn("NATS does not answer; waiting", what, err)
 		}
 		select {
 		case <-ctx.Done():
@@ -60,12 +60,12 @@ func (b *Broker) persist(ctx context.Context, what string, call func(context.Con
 	}
 }
 
-func (b *Broker) attempt(ctx context.Context, call func(context.Context) error) error {
-	denied := b.denial.Load().ctx
+func (c *conn) attempt(ctx context.Context, call func(context.Context) error) error {
+	denied := c.denial.Load().ctx
 	ctx, cancel := context.WithTimeout(ctx, longestAttempt)
 	defer cancel()
-	defer time.AfterFunc(attemptTimeout, func() { b.outwaitCongestion(ctx); cancel() }).Stop()
-	if b.patience != Forever {
+	defer time.AfterFunc(attemptTimeout, func() { c.outwaitCongestion(ctx); cancel() }).Stop()
+	if c.patience != Forever {
 		defer context.AfterFunc(denied, cancel)()
 	}
 	err := call(ctx)
@@ -80,10 +80,10 @@ func (b *Broker) attempt(ctx context.Context, call func(context.Context) error) 
 
 // outwaitCongestion returns once a ping shows that no data is queued on the link, or fails.
 // Until then an answer may be only late, and sending again would make the queue longer.
-func (b *Broker) outwaitCongestion(ctx context.Context) {
-	for b.Connected() {
+func (c *conn) outwaitCongestion(ctx context.Context) {
+	for c.nc.IsConnected() {
 		sent := time.Now()
-		if b.conn.FlushWithContext(ctx) != nil || time.Since(sent) < 2*b.roundTrip+100*time.Millisecond {
+		if c.nc.FlushWithContext(ctx) != nil || time.Since(sent) < 2*c.roundTrip+100*time.Millisecond {
 			return
 		}
 		select {
@@ -94,10 +94,10 @@ func (b *Broker) outwaitCongestion(ctx context.Context) {
 }
 
 // warn logs at most once in ten seconds, however many calls are waiting.
-func (b *Broker) warn(message, what string, err error) {
-	now, last := time.Now().Unix(), b.warned.Load()
-	if now-last >= 10 && b.warned.CompareAndSwap(last, now) {
-		b.log.Warn(message, "to", what, "error", err)
+func (c *conn) warn(message, what string, err error) {
+	now, last := time.Now().Unix(), c.warned.Load()
+	if now-last >= 10 && c.warned.CompareAndSwap(last, now) {
+		c.log.Warn(message, "to", what, "error", err)
 	}
 }
 

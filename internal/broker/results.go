@@ -16,6 +16,9 @@ import (
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
+// Results are each job's results, and the records of its failures.
+type Results struct{ *conn }
+
 // ResultID is a result's message id. Two results with the same one answer the same task.
 func ResultID(key string, round int) string {
 	if round == 0 {
@@ -41,20 +44,20 @@ type Failure struct {
 
 var resultBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
-// StoreResult stores the result of a task on a site, and reports false if it already had one.
+// Store stores the result of a task on a site, and reports false if it already had one.
 // origin makes the record to keep if the stored result is no success.
-func (b *Broker) StoreResult(ctx context.Context, site string, r *task.FetchResult, origin func() Failure) (first bool, err error) {
-	subject := b.Namespace.ResultSubject(r.Job, r.Outcome, site)
+func (rs Results) Store(ctx context.Context, site string, r *task.FetchResult, origin func() Failure) (first bool, err error) {
+	subject := rs.namespace.ResultSubject(r.Job, r.Outcome, site)
 	var ack *jetstream.PubAck
 	for err = ErrChanged; errors.Is(err, ErrChanged); { // the upload took so long that it was cleared away
-		ack, err = b.storeResult(ctx, subject, *r)
+		ack, err = rs.storeResult(ctx, subject, *r)
 	}
 	if err != nil {
 		return false, err
 	}
 	if ack.Duplicate {
 		// The worker that stored the first may have died before it recorded a failure.
-		m, err := b.get(ctx, ack.Stream, query{Seq: ack.Sequence})
+		m, err := rs.get(ctx, ack.Stream, query{Seq: ack.Sequence})
 		if m == nil {
 			return false, err
 		}
@@ -63,18 +66,18 @@ func (b *Broker) StoreResult(ctx context.Context, site string, r *task.FetchResu
 		}
 	}
 	if !r.Outcome.Success() {
-		err = b.storeFailure(ctx, r, ack.Sequence, origin())
+		err = rs.storeFailure(ctx, r, ack.Sequence, origin())
 	}
 	return !ack.Duplicate, err
 }
 
-func (b *Broker) storeResult(ctx context.Context, subject string, r task.FetchResult) (*jetstream.PubAck, error) {
+func (rs Results) storeResult(ctx context.Context, subject string, r task.FetchResult) (*jetstream.PubAck, error) {
 	buffer := resultBuffers.Get().(*[]byte)
 	defer resultBuffers.Put(buffer)
-	upload := &upload{b: b, job: r.Job, Result: subject}
+	upload := &upload{conn: rs.conn, job: r.Job, Result: subject}
 	for _, shrink := range []func() error{
 		func() error {
-			return upload.move(ctx, &r, func(p *task.Page) bool { return p.Source != nil || len(p.Body) > b.MaxMessage() })
+			return upload.move(ctx, &r, func(p *task.Page) bool { return p.Source != nil || len(p.Body) > rs.maxMessage() })
 		},
 		func() error { return upload.move(ctx, &r, func(p *task.Page) bool { return len(p.Body) > 0 }) },
 		func() error {
@@ -91,7 +94,7 @@ func (b *Broker) storeResult(ctx context.Context, subject string, r task.FetchRe
 		if err != nil {
 			return nil, err
 		}
-		if len(*buffer) <= b.MaxMessage() {
+		if len(*buffer) <= rs.maxMessage() {
 			break
 		}
 	}
@@ -99,7 +102,7 @@ func (b *Broker) storeResult(ctx context.Context, subject string, r task.FetchRe
 	if len(upload.Bodies) > 0 {
 		return upload.finish(ctx, msg)
 	}
-	return b.publishToJob(ctx, resultsStream, r.Job, msg)
+	return rs.publishToJob(ctx, resultsStream, r.Job, msg)
 }
 
 // WithoutHeaders returns a copy of a redirect chain that takes less room.
@@ -111,14 +114,14 @@ func WithoutHeaders(hops []task.Redirect) []task.Redirect {
 	return lean
 }
 
-func (b *Broker) storeFailure(ctx context.Context, r *task.FetchResult, resultSeq uint64, f Failure) (err error) {
+func (rs Results) storeFailure(ctx context.Context, r *task.FetchResult, resultSeq uint64, f Failure) (err error) {
 	kind := task.Kind("unknown")
 	if r.Error != nil {
 		kind, f.Message = cmp.Or(r.Error.Kind, kind), clip(r.Error.Message)
 	}
 	f.URL, f.Result = clip(r.URL), resultSeq
 	if f.Task != nil {
-		if f.Encoded, err = task.AppendTask(nil, f.Task); err != nil || len(f.Encoded) > b.MaxMessage()-4096 {
+		if f.Encoded, err = task.AppendTask(nil, f.Task); err != nil || len(f.Encoded) > rs.maxMessage()-4096 {
 			f.Encoded = nil
 		}
 	}
@@ -126,8 +129,8 @@ func (b *Broker) storeFailure(ctx context.Context, r *task.FetchResult, resultSe
 	if err != nil {
 		return err
 	}
-	_, err = b.publishToJob(ctx, failedStream, r.Job, &nats.Msg{
-		Subject: b.subject(string(failedStream), r.Job, string(r.Outcome), task.EscapeSite(string(kind[:min(len(kind), 64)]))),
+	_, err = rs.publishToJob(ctx, failedStream, r.Job, &nats.Msg{
+		Subject: rs.subject(string(failedStream), r.Job, string(r.Outcome), task.EscapeSite(string(kind[:min(len(kind), 64)]))),
 		Data:    data, Header: nats.Header{jetstream.MsgIDHeader: {strconv.FormatUint(resultSeq, 10)}},
 	})
 	return err
@@ -141,7 +144,7 @@ type ResultFilter struct {
 	Sites    []string
 }
 
-func (b *Broker) resultSubjects(job string, filter ResultFilter) (subjects []string) {
+func (rs Results) resultSubjects(job string, filter ResultFilter) (subjects []string) {
 	if len(filter.Outcomes)+len(filter.Sites) == 0 {
 		return nil
 	}
@@ -158,7 +161,7 @@ func (b *Broker) resultSubjects(job string, filter ResultFilter) (subjects []str
 	seen := map[string]bool{}
 	for _, outcome := range outcomes {
 		for _, site := range sites {
-			if subject := b.subject(string(resultsStream), job, string(outcome), site); !seen[subject] {
+			if subject := rs.subject(string(resultsStream), job, string(outcome), site); !seen[subject] {
 				subjects, seen[subject] = append(subjects, subject), true
 			}
 		}
@@ -166,17 +169,17 @@ func (b *Broker) resultSubjects(job string, filter ResultFilter) (subjects []str
 	return subjects
 }
 
-// TailResults reads a job's results after a sequence, and waits for more.
-func (b *Broker) TailResults(ctx context.Context, job string, filter ResultFilter, after uint64) *Tail {
-	return b.tail(ctx, b.streamOf(resultsStream, job), b.resultSubjects(job, filter), after, false)
+// Tail reads a job's results after a sequence, and waits for more.
+func (rs Results) Tail(ctx context.Context, job string, filter ResultFilter, after uint64) *Tail {
+	return rs.tail(ctx, rs.streamOf(resultsStream, job), rs.resultSubjects(job, filter), after, false)
 }
 
-// SkimResults visits the headers of a job's stored results that come after one sequence, up to another.
-func (b *Broker) SkimResults(ctx context.Context, job string, filter ResultFilter, after, upTo uint64, visit func(Delivery)) error {
-	tail := b.tail(ctx, b.streamOf(resultsStream, job), b.resultSubjects(job, filter), after, true)
+// Skim visits the headers of a job's stored results that come after one sequence, up to another.
+func (rs Results) Skim(ctx context.Context, job string, filter ResultFilter, after, upTo uint64, visit func(Delivery)) error {
+	tail := rs.tail(ctx, rs.streamOf(resultsStream, job), rs.resultSubjects(job, filter), after, true)
 	defer tail.Stop()
 	for {
-		last, err := b.LastResult(ctx, job, filter)
+		last, err := rs.Last(ctx, job, filter)
 		if err != nil || after >= min(last, upTo) {
 			return err
 		}
@@ -194,14 +197,14 @@ func (b *Broker) SkimResults(ctx context.Context, job string, filter ResultFilte
 	}
 }
 
-// LastResult returns the sequence of the last stored result that matches, or zero.
-func (b *Broker) LastResult(ctx context.Context, job string, filter ResultFilter) (last uint64, err error) {
-	subjects := b.resultSubjects(job, filter)
+// Last returns the sequence of the last stored result that matches, or zero.
+func (rs Results) Last(ctx context.Context, job string, filter ResultFilter) (last uint64, err error) {
+	subjects := rs.resultSubjects(job, filter)
 	if subjects == nil {
 		subjects = []string{">"}
 	}
 	for _, subject := range subjects {
-		m, err := b.get(ctx, b.streamOf(resultsStream, job), query{Last: subject})
+		m, err := rs.get(ctx, rs.streamOf(resultsStream, job), query{Last: subject})
 		if err != nil {
 			return 0, err
 		}

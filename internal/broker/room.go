@@ -13,9 +13,9 @@ var errHalfFull = errors.New("the task stream is at half of its limit, and the r
 // awaitRoom waits until some of the parcels fit in the first half of a task stream that has a
 // limit, and says how many. Were seeders to fill it, a worker could not store the successor of a
 // task, and so could never finish its parcel and make room.
-func (b *Broker) awaitRoom(ctx context.Context, parcels []Parcel) (fitting int, err error) {
-	err = b.persist(ctx, "queue tasks", func(ctx context.Context) error {
-		stream, err := b.js.Stream(ctx, b.tasksStream())
+func (q Queue) awaitRoom(ctx context.Context, parcels []Parcel) (fitting int, err error) {
+	err = q.persist(ctx, "queue tasks", func(ctx context.Context) error {
+		stream, err := q.jet.Stream(ctx, q.tasksStream())
 		if err != nil {
 			return err
 		}

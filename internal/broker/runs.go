@@ -10,6 +10,9 @@ import (
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
+// Runs are the records and checkpoints of seeders.
+type Runs struct{ *conn }
+
 const (
 	// RunHeartbeat is how often a seeder saves its Run, and RunLapse how long it may fail to.
 	RunHeartbeat = time.Second
@@ -39,14 +42,14 @@ type Run struct {
 
 func (r *Run) key() string { return "run." + r.Job + "." + r.ID }
 
-// Runs lists a job's runs, or every job's if job is "*".
-func (b *Broker) Runs(ctx context.Context, job string) ([]*Run, error) {
-	jobs := b.bucket(jobsBucket)
+// List lists a job's runs, or every job's if job is "*".
+func (rs Runs) List(ctx context.Context, job string) ([]*Run, error) {
+	jobs := rs.bucket(jobsBucket)
 	var runs []*Run
 	var now time.Time
 	err := jobs.each(ctx, "run."+job+".*", func(_ string, m *Message) error {
 		if now.IsZero() {
-			info, err := b.info(ctx, jobs.stream)
+			info, err := rs.info(ctx, jobs.stream)
 			if info == nil || err != nil {
 				return errors.Join(err, ErrReplaced)
 			}
@@ -61,38 +64,38 @@ func (b *Broker) Runs(ctx context.Context, job string) ([]*Run, error) {
 	return runs, err
 }
 
-// SaveRun stores a run. It returns ErrChanged if another seeder has taken it over or its job is gone.
-func (b *Broker) SaveRun(ctx context.Context, run *Run) error {
+// Save stores a run. It returns ErrChanged if another seeder has taken it over or its job is gone.
+func (rs Runs) Save(ctx context.Context, run *Run) error {
 	run.Beat = time.Now().UnixNano()
-	revision, err := b.bucket(jobsBucket).swap(ctx, run.key(), asJSON(run), run.Revision)
+	revision, err := rs.bucket(jobsBucket).swap(ctx, run.key(), asJSON(run), run.Revision)
 	if err == nil {
 		run.Revision = revision
 	}
 	return err
 }
 
-// DropRuns forgets the runs of a job that match, and counts what they added towards it.
-func (b *Broker) DropRuns(ctx context.Context, job string, match func(*Run) bool) error {
-	runs, err := b.Runs(ctx, job)
+// DropMatching forgets the runs of a job that match, and counts what they added towards it.
+func (rs Runs) DropMatching(ctx context.Context, job string, match func(*Run) bool) error {
+	runs, err := rs.List(ctx, job)
 	for _, run := range runs {
 		if match(run) {
-			err = errors.Join(err, b.DropRun(ctx, run))
+			err = errors.Join(err, rs.Drop(ctx, run))
 		}
 	}
 	return err
 }
 
-// DropRun forgets a run, and counts what it added towards its job.
-func (b *Broker) DropRun(ctx context.Context, run *Run) error {
-	if err := b.bucket(jobsBucket).remove(ctx, run.key()); err != nil {
+// Drop forgets a run, and counts what it added towards its job.
+func (rs Runs) Drop(ctx context.Context, run *Run) error {
+	if err := rs.bucket(jobsBucket).remove(ctx, run.key()); err != nil {
 		return err
 	}
-	_, err := b.UpdateJob(ctx, run.Job, func(job *Job) error { job.Added += run.Tasks; return nil })
+	_, err := (Jobs{rs.conn}).Update(ctx, run.Job, func(job *Job) error { job.Added += run.Tasks; return nil })
 	if err != nil && !errors.Is(err, ErrNoJob) {
 		return err
 	}
-	return b.each(ctx, b.tasksStream(), b.checkpointSubject(run), 1, func(m *Message) error {
-		return b.delete(ctx, b.tasksStream(), m.Seq)
+	return rs.each(ctx, rs.tasksStream(), rs.checkpointSubject(run), 1, func(m *Message) error {
+		return rs.delete(ctx, rs.tasksStream(), m.Seq)
 	})
 }
 
@@ -110,11 +113,11 @@ type Checkpoint struct {
 	seq uint64
 }
 
-func (b *Broker) checkpointSubject(run *Run) string { return b.subject("checkpoints", run.Job, run.ID) }
+func (rs Runs) checkpointSubject(run *Run) string { return rs.subject("checkpoints", run.Job, run.ID) }
 
 // LoadCheckpoint returns a run's checkpoint, which is zero if it has stored nothing.
-func (b *Broker) LoadCheckpoint(ctx context.Context, run *Run) (*Checkpoint, error) {
-	m, err := b.get(ctx, b.tasksStream(), query{Last: b.checkpointSubject(run)})
+func (rs Runs) LoadCheckpoint(ctx context.Context, run *Run) (*Checkpoint, error) {
+	m, err := rs.get(ctx, rs.tasksStream(), query{Last: rs.checkpointSubject(run)})
 	if m == nil {
 		return new(Checkpoint), err
 	}
@@ -122,23 +125,23 @@ func (b *Broker) LoadCheckpoint(ctx context.Context, run *Run) (*Checkpoint, err
 	return checkpoint, json.Unmarshal(m.Data, checkpoint)
 }
 
-// CommitParcels stores up to MaxBatch parcels and the checkpoint that follows them. If the task
+// Commit stores up to MaxBatch parcels and the checkpoint that follows them. If the task
 // stream is short of room it takes several steps, each all or nothing and with a checkpoint.
 // After an error, the checkpoint is moved back to count only what is known to be stored.
-func (b *Broker) CommitParcels(ctx context.Context, run *Run, parcels []Parcel, after *Checkpoint) error {
+func (rs Runs) Commit(ctx context.Context, run *Run, parcels []Parcel, after *Checkpoint) error {
 	defer func() { *after = after.before(parcels) }()
 	for {
-		fitting, err := b.awaitRoom(ctx, parcels)
+		fitting, err := (Queue{rs.conn}).awaitRoom(ctx, parcels)
 		if err != nil {
 			return err
 		}
 		step, previous := after.before(parcels[fitting:]), after.seq
-		seq, err := b.commit(ctx, parcels[:fitting], expecting(b.checkpointSubject(run), asJSON(step), previous))
+		seq, err := rs.commit(ctx, parcels[:fitting], expecting(rs.checkpointSubject(run), asJSON(step), previous))
 		if err != nil {
 			return err
 		}
 		if after.seq, parcels = seq, parcels[fitting:]; previous != 0 {
-			err = b.delete(ctx, b.tasksStream(), previous)
+			err = rs.delete(ctx, rs.tasksStream(), previous)
 		}
 		if err != nil || len(parcels) == 0 {
 			return err

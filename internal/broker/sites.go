@@ -9,6 +9,9 @@ import (
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
+// Sites are site settings and site pauses.
+type Sites struct{ *conn }
+
 func unescaped(changes Changes) Changes {
 	plain := make(Changes, len(changes))
 	for key, value := range changes {
@@ -17,10 +20,10 @@ func unescaped(changes Changes) Changes {
 	return plain
 }
 
-// Sites returns the stored settings of every pattern.
-func (b *Broker) Sites(ctx context.Context) (map[string][]byte, error) {
-	sites, all := b.bucket(sitesBucket), Changes{}
-	_, err := b.readAll(ctx, sites.stream, sites.prefix+">", 0, func(m *Message) error {
+// List returns the stored settings of every pattern.
+func (s Sites) List(ctx context.Context) (map[string][]byte, error) {
+	sites, all := s.bucket(sitesBucket), Changes{}
+	_, err := s.readAll(ctx, sites.stream, sites.prefix+">", 0, func(m *Message) error {
 		key := strings.TrimPrefix(m.Subject, sites.prefix)
 		if all[key] = m.Data; len(m.Data) == 0 {
 			delete(all, key)
@@ -30,17 +33,17 @@ func (b *Broker) Sites(ctx context.Context) (map[string][]byte, error) {
 	return unescaped(all), err
 }
 
-// PutSite stores a pattern's settings, or removes them if there are none.
-func (b *Broker) PutSite(ctx context.Context, pattern string, settings []byte) error {
+// Put stores a pattern's settings, or removes them if there are none.
+func (s Sites) Put(ctx context.Context, pattern string, settings []byte) error {
 	if settings == nil {
-		return b.bucket(sitesBucket).remove(ctx, task.EscapeSite(pattern))
+		return s.bucket(sitesBucket).remove(ctx, task.EscapeSite(pattern))
 	}
-	return b.bucket(sitesBucket).put(ctx, task.EscapeSite(pattern), settings, 0)
+	return s.bucket(sitesBucket).put(ctx, task.EscapeSite(pattern), settings, 0)
 }
 
-// WatchSites reports all patterns' settings, and then each change.
-func (b *Broker) WatchSites(ctx context.Context, report func(Changes)) error {
-	return b.bucket(sitesBucket).watch(ctx, ">", func(changes Changes) { report(unescaped(changes)) })
+// Watch reports all patterns' settings, and then each change.
+func (s Sites) Watch(ctx context.Context, report func(Changes)) error {
+	return s.bucket(sitesBucket).watch(ctx, ">", func(changes Changes) { report(unescaped(changes)) })
 }
 
 const (
@@ -48,17 +51,17 @@ const (
 	throttledKey = "hold.throttled."
 )
 
-// PauseSite holds a site back for all jobs, or lets it go on.
-func (b *Broker) PauseSite(ctx context.Context, site string, paused bool) error {
+// Pause holds a site back for all jobs, or lets it go on.
+func (s Sites) Pause(ctx context.Context, site string, paused bool) error {
 	if !paused {
-		return b.bucket(fleetBucket).remove(ctx, pausedKey+task.EscapeSite(site))
+		return s.bucket(fleetBucket).remove(ctx, pausedKey+task.EscapeSite(site))
 	}
-	return b.bucket(fleetBucket).put(ctx, pausedKey+task.EscapeSite(site), []byte("1"), 0)
+	return s.bucket(fleetBucket).put(ctx, pausedKey+task.EscapeSite(site), []byte("1"), 0)
 }
 
-// PausedSites lists the sites that an operator has paused.
-func (b *Broker) PausedSites(ctx context.Context) (sites []string, err error) {
-	err = b.bucket(fleetBucket).each(ctx, pausedKey+">", func(key string, _ *Message) error {
+// Paused lists the sites that an operator has paused.
+func (s Sites) Paused(ctx context.Context) (sites []string, err error) {
+	err = s.bucket(fleetBucket).each(ctx, pausedKey+">", func(key string, _ *Message) error {
 		sites = append(sites, task.UnescapeSite(strings.TrimPrefix(key, pausedKey)))
 		return nil
 	})
@@ -67,12 +70,12 @@ func (b *Broker) PausedSites(ctx context.Context) (sites []string, err error) {
 
 // Throttle records that a site has asked to be left alone for a wait that ends at until,
 // so that this outlives Redis and reaches the workers that hold its other tokens.
-func (b *Broker) Throttle(ctx context.Context, key string, until time.Time, wait time.Duration) error {
-	return b.bucket(fleetBucket).put(ctx, throttledKey+task.EscapeSite(key), strconv.AppendInt(nil, until.UnixMicro(), 10), wait+time.Minute)
+func (s Sites) Throttle(ctx context.Context, key string, until time.Time, wait time.Duration) error {
+	return s.bucket(fleetBucket).put(ctx, throttledKey+task.EscapeSite(key), strconv.AppendInt(nil, until.UnixMicro(), 10), wait+time.Minute)
 }
 
-// Hold is a change in what holds a site back.
-type Hold struct {
+// Pause is a change in what holds a site back.
+type Pause struct {
 	Key string
 	// ByOperator says which of Paused and Until has changed.
 	ByOperator bool
@@ -80,13 +83,13 @@ type Hold struct {
 	Until      time.Time
 }
 
-// WatchHolds reports all pauses and throttles, and then each change.
-func (b *Broker) WatchHolds(ctx context.Context, report func([]Hold)) error {
-	return b.bucket(fleetBucket).watch(ctx, "hold.>", func(changes Changes) {
-		holds := make([]Hold, 0, len(changes))
+// WatchPauses reports all pauses and throttles, and then each change.
+func (s Sites) WatchPauses(ctx context.Context, report func([]Pause)) error {
+	return s.bucket(fleetBucket).watch(ctx, "hold.>", func(changes Changes) {
+		holds := make([]Pause, 0, len(changes))
 		for key, value := range changes {
 			kind, site, _ := strings.Cut(key, ".")
-			hold := Hold{Key: task.UnescapeSite(site), ByOperator: "hold."+kind+"." == pausedKey, Paused: value != nil}
+			hold := Pause{Key: task.UnescapeSite(site), ByOperator: "hold."+kind+"." == pausedKey, Paused: value != nil}
 			if micros, err := strconv.ParseInt(string(value), 10, 64); err == nil && !hold.ByOperator {
 				hold.Until = time.UnixMicro(micros)
 			}

@@ -9,33 +9,34 @@ import (
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
-// A job's state is a set of keys that are changed by compare-and-set: cookie jars, logins,
-// marks of requests that must not be repeated, uploads and validators.
+// State holds each job's keys that change by compare-and-set: cookie jars, logins,
+// send markers, uploads and validators.
+type State struct{ *conn }
 
-func (b *Broker) stateSubject(job, key string) string {
-	return b.subject(string(stateStream), job, key)
+func (c *conn) stateSubject(job, key string) string {
+	return c.subject(string(stateStream), job, key)
 }
 
-// State returns a key's value and revision, which are nil and zero if it has none.
-func (b *Broker) State(ctx context.Context, job, key string) ([]byte, uint64, error) {
-	m, err := b.get(ctx, b.streamOf(stateStream, job), query{Last: b.stateSubject(job, key)})
+// Get returns a key's value and revision, which are nil and zero if it has none.
+func (s State) Get(ctx context.Context, job, key string) ([]byte, uint64, error) {
+	m, err := s.get(ctx, s.streamOf(stateStream, job), query{Last: s.stateSubject(job, key)})
 	if m == nil {
 		return nil, 0, err
 	}
 	return m.Data, m.Seq, nil
 }
 
-// SwapState stores a value if the key is at a revision, or else returns ErrChanged.
+// Swap stores a value if the key is at a revision, or else returns ErrChanged.
 // Storing the value that is already there counts as success.
-func (b *Broker) SwapState(ctx context.Context, job, key string, value []byte, revision uint64) (uint64, error) {
-	msg := expecting(b.stateSubject(job, key), value, revision)
-	ack, err := b.publishToJob(ctx, stateStream, job, msg)
-	return b.settleSwap(ctx, b.streamOf(stateStream, job), msg, sequenceOf(ack), err)
+func (s State) Swap(ctx context.Context, job, key string, value []byte, revision uint64) (uint64, error) {
+	msg := expecting(s.stateSubject(job, key), value, revision)
+	ack, err := s.publishToJob(ctx, stateStream, job, msg)
+	return s.settleSwap(ctx, s.streamOf(stateStream, job), msg, sequenceOf(ack), err)
 }
 
-// PutState stores a value, whatever was there.
-func (b *Broker) PutState(ctx context.Context, job, key string, value []byte) error {
-	_, err := b.publishToJob(ctx, stateStream, job, &nats.Msg{Subject: b.stateSubject(job, key), Data: value})
+// Put stores a value, whatever was there.
+func (s State) Put(ctx context.Context, job, key string, value []byte) error {
+	_, err := s.publishToJob(ctx, stateStream, job, &nats.Msg{Subject: s.stateSubject(job, key), Data: value})
 	return err
 }
 
@@ -47,8 +48,8 @@ func JarKey(domain string) string { return "jar." + task.EscapeSite(domain) }
 
 // JarWatch knows, without asking, that a job has no cookies at all, which saves a read for each site.
 type JarWatch struct {
-	b   *Broker
-	job string
+	conn *conn
+	job  string
 
 	mu         sync.Mutex
 	writes     *nats.Subscription
@@ -57,22 +58,22 @@ type JarWatch struct {
 }
 
 // WatchJars starts to watch a job's jars when it is first asked.
-func (b *Broker) WatchJars(job string) *JarWatch { return &JarWatch{b: b, job: job} }
+func (s State) WatchJars(job string) *JarWatch { return &JarWatch{conn: s.conn, job: job} }
 
 // Any reports whether the job may have cookies. A write reaches this connection before its
 // writer hears that it is stored, and so before the site's token can move here.
 func (w *JarWatch) Any(ctx context.Context) (bool, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	subject, reconnects := w.b.stateSubject(w.job, "jar.>"), w.b.conn.Stats().Reconnects
+	subject, reconnects := w.conn.stateSubject(w.job, "jar.>"), w.conn.nc.Stats().Reconnects
 	if !w.some && (w.writes == nil || w.reconnects != reconnects) {
 		w.unsubscribe()
-		writes, err := w.b.conn.SubscribeSync(subject)
+		writes, err := w.conn.nc.SubscribeSync(subject)
 		if err != nil {
 			return true, nil
 		}
 		_ = writes.AutoUnsubscribe(1) // only saves traffic
-		m, err := w.b.get(ctx, w.b.streamOf(stateStream, w.job), query{Last: subject})
+		m, err := w.conn.get(ctx, w.conn.streamOf(stateStream, w.job), query{Last: subject})
 		if w.writes, w.reconnects, w.some = writes, reconnects, m != nil; err != nil {
 			w.unsubscribe()
 			return false, err

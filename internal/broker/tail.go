@@ -55,7 +55,7 @@ func (t *Tail) Stop() {
 	}
 }
 
-func (b *Broker) tail(ctx context.Context, stream string, subjects []string, after uint64, headersOnly bool) *Tail {
+func (c *conn) tail(ctx context.Context, stream string, subjects []string, after uint64, headersOnly bool) *Tail {
 	ctx, cancel := context.WithCancel(ctx)
 	messages := make(chan Delivery, 32)
 	t := &Tail{Messages: messages, cancel: cancel, ended: make(chan struct{})}
@@ -63,7 +63,7 @@ func (b *Broker) tail(ctx context.Context, stream string, subjects []string, aft
 		defer close(messages)
 		defer close(t.ended)
 		for t.err == nil {
-			t.err = b.pull(ctx, stream, jetstream.ConsumerConfig{
+			t.err = c.pull(ctx, stream, jetstream.ConsumerConfig{
 				FilterSubjects: subjects, HeadersOnly: headersOnly,
 				DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1,
 				AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
@@ -81,24 +81,24 @@ func (b *Broker) tail(ctx context.Context, stream string, subjects []string, aft
 
 // pull delivers messages from a new consumer. It returns nil when it needs another: after a
 // gap, a reconnection or a silence.
-func (b *Broker) pull(ctx context.Context, stream string, config jetstream.ConsumerConfig, deliver func(Delivery)) error {
+func (c *conn) pull(ctx context.Context, stream string, config jetstream.ConsumerConfig, deliver func(Delivery)) error {
 	if len(config.FilterSubjects) == 1 {
 		config.FilterSubject, config.FilterSubjects = config.FilterSubjects[0], nil
 	}
-	connected, cancel := b.UntilReconnect(ctx)
+	connected, cancel := c.untilReconnect(ctx)
 	defer cancel()
 	var consumer jetstream.Consumer
-	err := b.persist(ctx, "read "+stream, func(ctx context.Context) (err error) {
-		consumer, err = b.js.CreateConsumer(ctx, stream, config)
+	err := c.persist(ctx, "read "+stream, func(ctx context.Context) (err error) {
+		consumer, err = c.jet.CreateConsumer(ctx, stream, config)
 		return err
 	})
-	if errors.Is(err, jetstream.ErrStreamNotFound) && stream != b.tasksStream() {
+	if errors.Is(err, jetstream.ErrStreamNotFound) && stream != c.tasksStream() {
 		return ErrNoJob
 	} else if err != nil {
 		return err
 	}
 	// Nobody need wait for this: an idle consumer is removed anyway.
-	defer b.conn.PublishRequest("$JS.API.CONSUMER.DELETE."+stream+"."+consumer.CachedInfo().Name, b.conn.NewInbox(), nil) //nolint:errcheck // as above
+	defer c.nc.PublishRequest("$JS.API.CONSUMER.DELETE."+stream+"."+consumer.CachedInfo().Name, c.nc.NewInbox(), nil) //nolint:errcheck // as above
 
 	messages, err := consumer.Messages(jetstream.PullMaxBytes(8<<20), jetstream.PullExpiry(20*time.Second), jetstream.PullHeartbeat(2*time.Second))
 	if err != nil {

@@ -72,7 +72,7 @@ func (c *Client) Add(ctx context.Context, job string, source Source, options Add
 		return Added{}, err
 	}
 	if err = s.seed(ctx); err == nil {
-		err = c.broker.DropRun(ctx, s.run)
+		err = c.broker.Runs.Drop(ctx, s.run)
 	}
 	return s.added(), err
 }
@@ -98,7 +98,7 @@ func (c *Client) Publish(ctx context.Context, job string, tasks ...task.Task) er
 			return err
 		}
 	}
-	return c.broker.PublishParcels(ctx, packer.TakeAll()...)
+	return c.broker.Queue.Publish(ctx, packer.TakeAll()...)
 }
 
 // OpenJob makes a job, or changes one, so that it is not done until CloseJob. retention may be nil.
@@ -112,12 +112,12 @@ func (c *Client) OpenJob(ctx context.Context, name string, retention *Retention)
 
 // prepareJob makes a job ready for new tasks.
 func (c *Client) prepareJob(ctx context.Context, name string, retention *Retention, open bool) error {
-	_, err := c.broker.EnsureJob(ctx, name, func(job *broker.Job, _ bool) error {
+	_, err := c.broker.Jobs.Ensure(ctx, name, func(job *broker.Job, _ bool) error {
 		switch job.State {
 		case broker.Removing:
 			return fmt.Errorf("job %s is being removed; if that was interrupted, run `seeder rm --job %[1]s` again", name)
 		case broker.Cancelled:
-			if left, err := c.broker.HasTasks(ctx, name); left || err != nil {
+			if left, err := c.broker.Queue.HasTasks(ctx, name); left || err != nil {
 				return errors.Join(err, fmt.Errorf("job %s is cancelled, and workers have yet to end its tasks: wait, or use another job", name))
 			}
 			job.State = broker.Running

@@ -14,7 +14,7 @@ import (
 func (r *reading) share(parent context.Context) error {
 	ctx, cancel := context.WithCancel(parent)
 	defer cancel()
-	group, err := r.broker.JoinGroup(ctx, r.job, r.options.Group, r.options.filter())
+	group, err := r.broker.Results.JoinGroup(ctx, r.job, r.options.Group, r.options.filter())
 	if err == nil && r.options.Resume != nil {
 		_, err = r.options.Resume(r.name) // the group knows the place
 	}

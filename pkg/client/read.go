@@ -55,7 +55,7 @@ func (c *Client) Read(ctx context.Context, job string, options ReadOptions, hand
 			return err
 		}
 	}
-	record, err := c.broker.Job(ctx, job)
+	record, err := c.broker.Jobs.Get(ctx, job)
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ func (c *Client) Fetch(ctx context.Context, job string, source Source, add AddOp
 	r.awaitEnd = func(ctx context.Context) error {
 		<-seeded
 		return c.poll(ctx, func() (bool, error) {
-			left, err := c.broker.HasTasks(ctx, job)
+			left, err := c.broker.Queue.HasTasks(ctx, job)
 			return !left, err
 		})
 	}
@@ -104,7 +104,7 @@ func (c *Client) Fetch(ctx context.Context, job string, source Source, add AddOp
 		err = seedErr
 	}
 	if err == nil {
-		err = c.broker.DropRun(ctx, s.run)
+		err = c.broker.Runs.Drop(ctx, s.run)
 	}
 	return s.added(), err
 }
@@ -134,7 +134,7 @@ func (r *reading) run(parent context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, r.commit()) }()
-	tail := r.broker.TailResults(ctx, r.job, r.options.filter(), r.cursor)
+	tail := r.broker.Results.Tail(ctx, r.job, r.options.filter(), r.cursor)
 	defer tail.Stop()
 	ended := make(chan error, 1)
 	go func() { ended <- r.awaitEnd(ctx) }()
@@ -167,7 +167,7 @@ func (r *reading) run(parent context.Context) (err error) {
 			err = r.discard(ctx)
 		}
 		if recount && err == nil {
-			last, err = r.broker.LastResult(ctx, r.job, r.options.filter())
+			last, err = r.broker.Results.Last(ctx, r.job, r.options.filter())
 		}
 	}
 	if err != nil {
@@ -210,11 +210,11 @@ func (r *reading) deliver(ctx context.Context, data []byte) error {
 	if err != nil {
 		return fmt.Errorf("a result of job %s cannot be read: %w", r.job, err)
 	}
-	r.broker.AttachBodies(ctx, result)
+	r.broker.Bodies.Attach(ctx, result)
 	if err := r.handle(result); err != nil || !r.options.Discard {
 		return err
 	}
-	return r.broker.DiscardBodies(ctx, result)
+	return r.broker.Bodies.Discard(ctx, result)
 }
 
 func (r *reading) discard(ctx context.Context) error {
@@ -222,7 +222,7 @@ func (r *reading) discard(ctx context.Context) error {
 		return nil
 	}
 	r.discarded = r.committed
-	return r.broker.DiscardResults(ctx, r.job, r.discarded)
+	return r.broker.Results.Discard(ctx, r.job, r.discarded)
 }
 
 func (r *reading) commit() error {
@@ -242,7 +242,7 @@ func (r *reading) resume(ctx context.Context) error {
 	if err != nil || uint64(after) <= r.cursor {
 		return err
 	}
-	err = r.broker.SkimResults(ctx, r.job, r.options.filter(), r.cursor, uint64(after), func(d broker.Delivery) { r.fresh(d) })
+	err = r.broker.Results.Skim(ctx, r.job, r.options.filter(), r.cursor, uint64(after), func(d broker.Delivery) { r.fresh(d) })
 	r.cursor, r.committed = uint64(after), uint64(after)
 	return err
 }

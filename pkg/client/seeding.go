@@ -49,19 +49,19 @@ func (c *Client) beginSeeding(ctx context.Context, job string, source Source, op
 	}
 	resumed := s.run != nil
 	if resumed {
-		s.checkpoint, err = c.broker.LoadCheckpoint(ctx, s.run)
+		s.checkpoint, err = c.broker.Runs.LoadCheckpoint(ctx, s.run)
 	} else {
 		// The run comes before the job, so that nobody sees a new job as done.
 		s.run = &broker.Run{ID: strings.ToLower(rand.Text()[:8]), Job: job, Input: input}
-		if s.run.ResultsAfter, err = c.broker.LastResult(ctx, job, broker.ResultFilter{}); err == nil {
-			err = c.broker.SaveRun(ctx, s.run)
+		if s.run.ResultsAfter, err = c.broker.Results.Last(ctx, job, broker.ResultFilter{}); err == nil {
+			err = c.broker.Runs.Save(ctx, s.run)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
 	if err := c.prepareJob(ctx, job, options.Retention, false); err != nil {
-		return nil, errors.Join(err, c.broker.DropRun(ctx, s.run))
+		return nil, errors.Join(err, c.broker.Runs.Drop(ctx, s.run))
 	}
 	if s.queued.Store(s.checkpoint.Tasks); resumed && options.Resumed != nil {
 		options.Resumed(s.checkpoint.Tasks)
@@ -102,7 +102,7 @@ var ErrOtherRun = errors.New("the job has an interrupted run with other input or
 
 // takeOver claims an interrupted run of the same input. One that is still beating is another seeder's.
 func (c *Client) takeOver(ctx context.Context, job, input string) (*broker.Run, error) {
-	runs, err := c.broker.Runs(ctx, job)
+	runs, err := c.broker.Runs.List(ctx, job)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +117,7 @@ func (c *Client) takeOver(ctx context.Context, job, input string) (*broker.Run, 
 	}
 	for _, run := range runs {
 		run.Stopped = false
-		if err := c.broker.SaveRun(ctx, run); !errors.Is(err, broker.ErrChanged) {
+		if err := c.broker.Runs.Save(ctx, run); !errors.Is(err, broker.ErrChanged) {
 			return run, err
 		}
 	}
@@ -142,7 +142,7 @@ func (s *seeding) seed(parent context.Context) error {
 	beating.Wait()
 	s.run.Tasks, s.run.Seeded, s.run.Stopped = s.queued.Load(), err == nil, err != nil
 	if err == nil {
-		err = s.broker.SaveRun(parent, s.run)
+		err = s.broker.Runs.Save(parent, s.run)
 	}
 	if errors.Is(err, broker.ErrChanged) {
 		return fmt.Errorf("job %s: %w", s.run.Job, ErrRunEnded)
@@ -151,7 +151,7 @@ func (s *seeding) seed(parent context.Context) error {
 	}
 	farewell, cancelFarewell := context.WithTimeout(context.WithoutCancel(parent), time.Second)
 	defer cancelFarewell()
-	_ = s.broker.SaveRun(farewell, s.run) // otherwise the run lapses
+	_ = s.broker.Runs.Save(farewell, s.run) // otherwise the run lapses
 	return err
 }
 
@@ -163,7 +163,7 @@ func (s *seeding) beat(ctx context.Context, stop <-chan struct{}) error {
 		case <-time.After(broker.RunHeartbeat):
 		}
 		s.run.Tasks = s.queued.Load()
-		if err := s.broker.SaveRun(ctx, s.run); err != nil {
+		if err := s.broker.Runs.Save(ctx, s.run); err != nil {
 			return err
 		}
 	}
@@ -174,14 +174,14 @@ const batchBytes = 8 << 20
 
 // store queues a window's parcels, from where its checkpoint says, each batch with a new checkpoint.
 func (s *seeding) store(ctx context.Context, sorter *broker.Sorter, seeds []uint64) error {
-	if err := s.broker.NoteSeeds(ctx, s.run.Job, s.run.ID, seeds); err != nil {
+	if err := s.broker.Frontiers.NoteSeeds(ctx, s.run.Job, s.run.ID, seeds); err != nil {
 		return err
 	}
 	at, skip := s.checkpoint, s.checkpoint.Parcels
 	var batch []broker.Parcel
 	bytes := 0
 	commit := func() error {
-		err := s.broker.CommitParcels(ctx, s.run, batch, at)
+		err := s.broker.Runs.Commit(ctx, s.run, batch, at)
 		s.queued.Store(at.Tasks)
 		batch, bytes = batch[:0], 0
 		return err

@@ -89,7 +89,7 @@ func (j *JobStatus) Unsuccessful() (count int64) {
 
 // Workers lists the live workers.
 func (c *Client) Workers(ctx context.Context) ([]Worker, error) {
-	report, err := c.broker.Report(ctx)
+	report, err := c.broker.Fleet.Report(ctx)
 	return report.Workers, err
 }
 
@@ -104,11 +104,11 @@ func (c *Client) Status(ctx context.Context, job string) (*Status, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(16)
 	group.Go(func() (err error) {
-		report, err = c.broker.Report(ctx)
+		report, err = c.broker.Fleet.Report(ctx)
 		return err
 	})
 	group.Go(func() error {
-		paused, err := c.broker.PausedSites(ctx)
+		paused, err := c.broker.Sites.Paused(ctx)
 		status.PausedSites = append(status.PausedSites, paused...)
 		return err
 	})
@@ -127,9 +127,9 @@ func (c *Client) Status(ctx context.Context, job string) (*Status, error) {
 
 func (c *Client) jobs(ctx context.Context, name string) ([]*broker.Job, error) {
 	if name == "" {
-		return c.broker.Jobs(ctx)
+		return c.broker.Jobs.List(ctx)
 	}
-	job, err := c.broker.Job(ctx, name)
+	job, err := c.broker.Jobs.Get(ctx, name)
 	return []*broker.Job{job}, err
 }
 
@@ -174,15 +174,15 @@ func (j *JobStatus) estimate(report *broker.Report) {
 }
 
 func (c *Client) jobStatus(ctx context.Context, job *broker.Job) (*JobStatus, error) {
-	runs, err := c.broker.Runs(ctx, job.Name)
+	runs, err := c.broker.Runs.List(ctx, job.Name)
 	if err != nil {
 		return nil, err
 	}
-	working, err := c.broker.HasTasks(ctx, job.Name)
+	working, err := c.broker.Queue.HasTasks(ctx, job.Name)
 	if err != nil {
 		return nil, err
 	}
-	tally, err := c.broker.Tally(ctx, job.Name)
+	tally, err := c.broker.Results.Tally(ctx, job.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -203,7 +203,7 @@ func (c *Client) jobStatus(ctx context.Context, job *broker.Job) (*JobStatus, er
 		j.Outcomes[outcome] = 0
 	}
 	for _, of := range tally.Failures {
-		first, err := c.broker.Failures(ctx, job.Name, of, 0, 3)
+		first, err := c.broker.Results.Failures(ctx, job.Name, of, 0, 3)
 		if err != nil {
 			return nil, err
 		}

@@ -35,18 +35,18 @@ func (s *silence) lasts(run *broker.Run) bool {
 }
 
 func (c *Client) done(ctx context.Context, name string, silence *silence) (bool, error) {
-	job, err := c.broker.Job(ctx, name)
+	job, err := c.broker.Jobs.Get(ctx, name)
 	if err != nil || job.Open {
 		return false, err
 	}
-	runs, err := c.broker.Runs(ctx, name)
+	runs, err := c.broker.Runs.List(ctx, name)
 	if runs = slices.DeleteFunc(runs, func(run *broker.Run) bool { return run.Seeded }); err != nil {
 		return false, err
 	}
 	if slices.ContainsFunc(runs, func(run *broker.Run) bool { return !run.Lapsed }) {
 		return false, nil
 	}
-	if left, err := c.broker.HasTasks(ctx, name); left || err != nil {
+	if left, err := c.broker.Queue.HasTasks(ctx, name); left || err != nil {
 		return false, err
 	}
 	if i := slices.IndexFunc(runs, func(run *broker.Run) bool { return !run.Stopped }); i >= 0 && !c.alone && !silence.lasts(runs[i]) {
@@ -61,7 +61,7 @@ func (c *Client) done(ctx context.Context, name string, silence *silence) (bool,
 // poll asks whenever workers make progress, but spends at most a twentieth of its time asking.
 func (c *Client) poll(ctx context.Context, holds func() (bool, error)) error {
 	for began := time.Now(); ; {
-		progress, asked := c.broker.AwaitProgress(ctx), time.Now()
+		progress, asked := c.broker.Fleet.AwaitProgress(ctx), time.Now()
 		yes, err := holds()
 		if yes || err != nil {
 			progress(0)
@@ -78,7 +78,7 @@ func (c *Client) poll(ctx context.Context, holds func() (bool, error)) error {
 // awaitJob waits for a job to be made.
 func (c *Client) awaitJob(ctx context.Context, name string, waiting func()) error {
 	for first := true; ; first = false {
-		if _, err := c.broker.Job(ctx, name); !errors.Is(err, ErrNoJob) {
+		if _, err := c.broker.Jobs.Get(ctx, name); !errors.Is(err, ErrNoJob) {
 			return err
 		}
 		if first && waiting != nil {

@@ -143,7 +143,7 @@ func (w *window) add(t *task.Task) error {
 	w.read++
 	w.digest = xxh3.HashStringSeed(t.URL, xxh3.HashStringSeed(t.ID, w.digest))
 	if (t.Crawl != nil || t.Sitemap) && !w.discovers.Swap(true) {
-		if _, err := w.s.broker.UpdateJob(w.ctx, w.s.run.Job, func(job *broker.Job) error { job.Grows = true; return nil }); err != nil {
+		if _, err := w.s.broker.Jobs.Update(w.ctx, w.s.run.Job, func(job *broker.Job) error { job.Grows = true; return nil }); err != nil {
 			return err
 		}
 	}
@@ -220,7 +220,7 @@ func (w *window) prepare(t *task.Task, u task.URL) (err error) {
 		return nil
 	}
 	if since != nil && w.baseline == "" {
-		w.baseline, err = w.s.broker.StoreBaseline(w.ctx, w.s.run, since.validators)
+		w.baseline, err = w.s.broker.State.StoreBaseline(w.ctx, w.s.run, since.validators)
 	}
 	t.State.Frontier, t.State.Baseline, w.seeds = w.s.run.ID, w.baseline, append(w.seeds, broker.URLHash(u.String()))
 	return err

@@ -38,21 +38,21 @@ func (e *errand) Discover(ctx context.Context, children []*task.Task) error {
 			budget = cmp.Or(t.Crawl.MaxPages, budget)
 		case e.task.Sitemap:
 			// The pages of sitemaps can be far too many to remember. One that is listed twice has one key, so one result.
-			if err := plain.Add(site, &t, e.w.broker.MaxMessage()); err != nil {
+			if err := plain.Add(site, &t, e.w.broker.Queue.MaxMessage()); err != nil {
 				return err
 			}
 			continue
 		}
 		guarded = append(guarded, broker.Found{Site: site, Hash: broker.URLHash(t.URL), Task: &t, Budget: budget})
 	}
-	if err := e.w.broker.PublishParcels(ctx, plain.TakeAll()...); err != nil || len(guarded) == 0 {
+	if err := e.w.broker.Queue.Publish(ctx, plain.TakeAll()...); err != nil || len(guarded) == 0 {
 		return e.own(err)
 	}
 	if own, err := task.ParseURL(e.task.URL); err == nil && e.task.State.Frontier == "" { // a seed that was published directly
 		guarded = append([]broker.Found{{Hash: broker.URLHash(own.String()), Budget: math.MaxInt}}, guarded...)
 	}
 	frontier, release, err := e.w.frontiers.Get(frontierKey{e.job.Name, e.job.Created, name}, func() (*broker.Frontier, error) {
-		return e.w.broker.Frontier(e.job.Name, name), nil
+		return e.w.broker.Frontiers.Open(e.job.Name, name), nil
 	})
 	if err != nil {
 		return e.own(err)

@@ -140,7 +140,7 @@ func (e *errand) follows(result *task.FetchResult) bool {
 // loadBaseline gives a task that a crawl or sitemap found the validators of its earlier copy.
 func (e *errand) loadBaseline() (err error) {
 	if t := e.task; t.State.Baseline != "" && t.State.Parent != "" && t.Since == nil {
-		t.Since, err = e.w.broker.LookUpBaseline(e.ctx, t.Job, t.State.Baseline, t.URL)
+		t.Since, err = e.w.broker.State.LookUpBaseline(e.ctx, t.Job, t.State.Baseline, t.URL)
 	}
 	return err
 }

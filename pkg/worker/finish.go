@@ -40,7 +40,7 @@ func (e *errand) postpone(until ratelimit.Instant) error {
 	if e.parked.Len() == 0 {
 		e.beforeParked = e.done
 	}
-	if e.parked.Add(e.url.Site(), e.task, e.w.broker.MaxMessage()) != nil {
+	if e.parked.Add(e.url.Site(), e.task, e.w.broker.Queue.MaxMessage()) != nil {
 		return e.fail(nil, errOutgrown)
 	}
 	return nil
@@ -53,15 +53,15 @@ func (e *errand) succeed(notBefore ratelimit.Instant) error {
 		t.NotBefore = notBefore.Time()
 	}
 	data, err := task.AppendTask(nil, t)
-	if err == nil && len(data) > e.w.broker.MaxMessage() {
+	if err == nil && len(data) > e.w.broker.Queue.MaxMessage() {
 		t.State.Redirects = broker.WithoutHeaders(t.State.Redirects)
 		data, err = task.AppendTask(nil, t)
 	}
-	if err != nil || len(data) > e.w.broker.MaxMessage() {
+	if err != nil || len(data) > e.w.broker.Queue.MaxMessage() {
 		return e.fail(nil, errOutgrown)
 	}
 	id := fmt.Sprintf("%s/%x/%s/%d/%d/%d", t.Job, e.job.Created.UnixNano(), t.State.Key, t.State.Round, t.State.Retries, len(t.State.Redirects))
-	if err := e.w.broker.PublishParcels(e.storeContext(), broker.Parcel{Job: t.Job, Site: e.url.Site(), Data: data, ID: id}); err != nil {
+	if err := e.w.broker.Queue.Publish(e.storeContext(), broker.Parcel{Job: t.Job, Site: e.url.Site(), Data: data, ID: id}); err != nil {
 		return err
 	}
 	return e.closeMarks()
@@ -82,7 +82,7 @@ func (e *errand) finish(r *task.FetchResult) error {
 		site = own.Site()
 	}
 	e.complete(r)
-	first, err := e.w.broker.StoreResult(e.storeContext(), site, r, func() broker.Failure { return e.failure(site, r) })
+	first, err := e.w.broker.Results.Store(e.storeContext(), site, r, func() broker.Failure { return e.failure(site, r) })
 	if err == nil {
 		err = e.closeMarks()
 	}

@@ -92,7 +92,7 @@ func (e *errand) pauseSite(c call, refusal *task.FetchResult, strike lesson) err
 	}
 	var durable errgroup.Group
 	if wait > 0 {
-		durable.Go(func() error { return e.w.broker.Throttle(e.storing, c.token.Key, until.Time(), wait) })
+		durable.Go(func() error { return e.w.broker.Sites.Throttle(e.storing, c.token.Key, until.Time(), wait) })
 	}
 	if c.token.learn(e.ctx, pause) != nil {
 		c.token.learnLater(pause)

@@ -33,7 +33,7 @@ func (w *Worker) scheduleFits(ctx context.Context) bool {
 	if err != nil {
 		return false
 	}
-	rewound, err := w.broker.Rewound(ctx, cursor, stored.Time())
+	rewound, err := w.broker.Queue.Rewound(ctx, cursor, stored.Time())
 	return err == nil && !rewound
 }
 

@@ -16,8 +16,8 @@ func (w *Worker) tidy(ctx context.Context, _ *ratelimit.Term) error {
 	for round := 1; sleep(ctx, w.config.Lease/5) == nil; round++ {
 		var err error
 		for _, j := range w.rules.allJobs() {
-			if err = errors.Join(err, w.broker.Expire(ctx, &j.Job)); round%10 == 0 {
-				err = errors.Join(err, w.broker.ClearUploads(ctx, j.Name, broker.UploadLapse))
+			if err = errors.Join(err, w.broker.Results.Expire(ctx, &j.Job)); round%10 == 0 {
+				err = errors.Join(err, w.broker.Bodies.ClearUploads(ctx, j.Name, broker.UploadLapse))
 			}
 		}
 		if round%10 == 0 {
@@ -48,14 +48,14 @@ func (w *Worker) audit(ctx context.Context, unscheduled map[string]uint64) error
 		if slices.ContainsFunc(survey.Lanes, func(lane ratelimit.LaneSurvey) bool { return lane.Job == name }) {
 			continue
 		}
-		m, err := w.broker.OldestParcel(ctx, name)
+		m, err := w.broker.Queue.Oldest(ctx, name)
 		if m != nil && m.Seq != before && m.Seq <= cursor {
 			unscheduled[name] = m.Seq
 			continue
 		}
 		for began := time.Now(); err == nil && m != nil && m.Seq <= cursor && time.Since(began) < time.Minute; {
-			if err = w.broker.Requeue(ctx, m); err == nil {
-				m, err = w.broker.OldestParcel(ctx, name)
+			if err = w.broker.Queue.Requeue(ctx, m); err == nil {
+				m, err = w.broker.Queue.Oldest(ctx, name)
 			}
 		}
 		if err != nil {

@@ -59,7 +59,7 @@ func (j *jar) SetCookies(ctx context.Context, u task.URL, lines []string) error 
 		}
 		data, err := stored.MarshalBinary()
 		if err == nil {
-			stored.revision, err = j.broker.SwapState(ctx, j.job.Name, broker.JarKey(domain), data, stored.revision)
+			stored.revision, err = j.broker.State.Swap(ctx, j.job.Name, broker.JarKey(domain), data, stored.revision)
 		}
 		if err != nil {
 			delete(j.domains, domain)
@@ -74,7 +74,7 @@ func (j *jar) read(ctx context.Context, domain string) (*storedCookies, error) {
 	if stored := j.domains[domain]; stored != nil {
 		return stored, nil
 	}
-	data, revision, err := j.broker.State(ctx, j.job.Name, broker.JarKey(domain))
+	data, revision, err := j.broker.State.Get(ctx, j.job.Name, broker.JarKey(domain))
 	if err != nil {
 		return nil, err
 	}

@@ -48,14 +48,14 @@ func (w *Worker) index(ctx context.Context, term *ratelimit.Term) error {
 	if err != nil {
 		return err
 	}
-	if rewound, err := w.broker.Rewound(ctx, cursor, stored.Time()); err != nil {
+	if rewound, err := w.broker.Queue.Rewound(ctx, cursor, stored.Time()); err != nil {
 		return err
 	} else if rewound {
 		w.config.Log.Warn("NATS has lost its last writes; rebuilding the schedule")
 		term.Rebuild()
 		return nil
 	}
-	tail := w.broker.TailParcels(ctx, cursor)
+	tail := w.broker.Queue.Tail(ctx, cursor)
 	described := make(chan ratelimit.Parcel, indexBatch)
 	go func() {
 		defer close(described)
@@ -97,7 +97,7 @@ func (w *Worker) schedule(ctx context.Context, term *ratelimit.Term, batch []rat
 		return err
 	}
 	if !w.config.Alone {
-		w.broker.Wake()
+		w.broker.Fleet.Wake()
 	}
 	return term.Advance(batch[len(batch)-1].Seq)
 }
@@ -157,7 +157,7 @@ func (w *Worker) review(ctx context.Context, term *ratelimit.Term) error {
 		if err != nil {
 			return err
 		}
-		w.broker.Wake()
+		w.broker.Fleet.Wake()
 		var again <-chan time.Time
 		if repeat {
 			again = time.After(2 * time.Second)

@@ -35,14 +35,14 @@ func (e *errand) markSending(ctx context.Context) error {
 	name := xxh3.HashString128(fmt.Sprint(state.Key, " ", state.Round, " ", len(state.Redirects), " ", e.ownRequests))
 	key, revision := broker.SentKey(fmt.Sprintf("%x", name.Bytes())), uint64(0)
 	for {
-		claimed, err := e.w.broker.SwapState(ctx, e.job.Name, key, []byte(rand.Text()), revision)
+		claimed, err := e.w.broker.State.Swap(ctx, e.job.Name, key, []byte(rand.Text()), revision)
 		if err == nil {
 			e.marks = append(e.marks, mark{key, claimed})
 			return nil
 		}
 		var value []byte
 		if errors.Is(err, broker.ErrChanged) {
-			value, revision, err = e.w.broker.State(ctx, e.job.Name, key)
+			value, revision, err = e.w.broker.State.Get(ctx, e.job.Name, key)
 		}
 		switch {
 		case err != nil:
@@ -59,7 +59,7 @@ func (e *errand) markSending(ctx context.Context) error {
 // unmark takes back the last mark, as its request surely did not go out.
 func (e *errand) unmark() error {
 	last := e.marks[len(e.marks)-1]
-	_, err := e.w.broker.SwapState(e.w.life, e.job.Name, last.key, []byte(markUnsent), last.revision)
+	_, err := e.w.broker.State.Swap(e.w.life, e.job.Name, last.key, []byte(markUnsent), last.revision)
 	e.marks = e.marks[:len(e.marks)-1]
 	return e.own(err)
 }
@@ -67,7 +67,7 @@ func (e *errand) unmark() error {
 // closeMarks records that the marked requests have their result or successor.
 func (e *errand) closeMarks() error {
 	for _, m := range e.marks {
-		if err := e.w.broker.PutState(e.w.life, e.job.Name, m.key, []byte(markDone)); err != nil {
+		if err := e.w.broker.State.Put(e.w.life, e.job.Name, m.key, []byte(markDone)); err != nil {
 			return err
 		}
 	}

@@ -39,7 +39,7 @@ func (e *errand) Once(ctx context.Context, name string, stale uint64, step func(
 	delete(e.logins, name)
 	key := "once." + task.EscapeSite(clip(name, 200))
 	for {
-		data, revision, err := e.w.broker.State(ctx, e.job.Name, key)
+		data, revision, err := e.w.broker.State.Get(ctx, e.job.Name, key)
 		var record onceRecord
 		if err == nil && data != nil {
 			err = json.Unmarshal(data, &record)
@@ -97,5 +97,5 @@ func (e *errand) saveOnce(key string, record onceRecord, revision uint64) (uint6
 	if err != nil {
 		return 0, err
 	}
-	return e.w.broker.SwapState(e.storing, e.job.Name, key, data, revision)
+	return e.w.broker.State.Swap(e.storing, e.job.Name, key, data, revision)
 }

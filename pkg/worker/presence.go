@@ -80,7 +80,7 @@ func (w *Worker) announce(gone bool) {
 	info := w.describe()
 	info.Gone = gone
 	w.peers.note(info)
-	w.broker.Announce(info)
+	w.broker.Fleet.Announce(info)
 	w.share.observe(w.self.ID, w.peers.live())
 }
 
@@ -133,7 +133,7 @@ func (w *Worker) checkServers(recorded *string, askNATS bool) {
 	ctx, cancel := context.WithTimeout(w.life, time.Second)
 	defer cancel()
 	if askNATS {
-		if _, err := w.broker.TaskStreamState(ctx); errors.Is(err, broker.ErrReplaced) && w.confirmReplaced() {
+		if _, err := w.broker.Queue.State(ctx); errors.Is(err, broker.ErrReplaced) && w.confirmReplaced() {
 			w.kill(err)
 		}
 	}
@@ -198,14 +198,14 @@ func (w *Worker) confirmReplaced() bool {
 	_ = sleep(w.life, 3*time.Second)
 	ctx, cancel := context.WithTimeout(w.life, time.Second)
 	defer cancel()
-	_, err := w.broker.TaskStreamState(ctx)
+	_, err := w.broker.Queue.State(ctx)
 	return errors.Is(err, broker.ErrReplaced)
 }
 
 // recordStore notes in NATS which Redis is in use, so that an empty one is not taken for a new fleet's.
 func (w *Worker) recordStore(ctx context.Context, recorded string) error {
 	if identity := w.scheduler.Identity(); identity != recorded && identity != "" {
-		return w.broker.SetTokenStore(ctx, identity)
+		return w.broker.Fleet.SetTokenStore(ctx, identity)
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ func (e *errand) Visit(ctx context.Context, t *task.Task) (*task.FetchResult, er
 
 // Call asks a remote point. It is part of plugins.Runtime.
 func (e *errand) Call(ctx context.Context, name string, request []byte) ([]byte, error) {
-	reply, err := e.w.broker.Call(ctx, name, request)
+	reply, err := e.w.broker.Fleet.Call(ctx, name, request)
 	if err != nil && !e.w.broker.Connected() {
 		e.trouble = err
 	} else if err != nil && ctx.Err() == nil { // the service may be restarting

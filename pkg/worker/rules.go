@@ -52,14 +52,14 @@ func newRules(config Config, b *broker.Broker) *rules {
 
 func (r *rules) watch(ctx context.Context, wake func()) error {
 	if r.config.Sites == nil {
-		if err := r.broker.WatchSites(ctx, r.changeSites); err != nil {
+		if err := r.broker.Sites.Watch(ctx, r.changeSites); err != nil {
 			return err
 		}
 	}
-	if err := r.broker.WatchHolds(ctx, r.changeHolds); err != nil {
+	if err := r.broker.Sites.WatchPauses(ctx, r.changeHolds); err != nil {
 		return err
 	}
-	return r.broker.WatchJobs(ctx, func(jobs map[string]*broker.Job) {
+	return r.broker.Jobs.Watch(ctx, func(jobs map[string]*broker.Job) {
 		for name, record := range jobs {
 			r.setJob(name, record)
 		}
@@ -87,7 +87,7 @@ func (r *rules) changeSites(changes broker.Changes) {
 	r.noteChanged(keys...)
 }
 
-func (r *rules) changeHolds(holds []broker.Hold) {
+func (r *rules) changeHolds(holds []broker.Pause) {
 	for _, hold := range holds {
 		r.mu.Lock()
 		switch {
@@ -200,7 +200,7 @@ func (r *rules) setJob(name string, record *broker.Job) {
 	switch {
 	case record == nil:
 	case old == nil:
-		r.jobs[name] = &job{*record, r.broker.WatchJars(name)}
+		r.jobs[name] = &job{*record, r.broker.State.WatchJars(name)}
 	default:
 		r.jobs[name] = &job{*record, old.jars}
 	}
@@ -209,12 +209,12 @@ func (r *rules) setJob(name string, record *broker.Job) {
 // readJob returns a job as the leader has it. If there is none but the parcel is still there,
 // an application has published straight to a new job, which it makes. Otherwise it returns nil.
 func (r *rules) readJob(ctx context.Context, name string, parcel uint64) (*job, error) {
-	record, err := r.broker.Job(ctx, name)
+	record, err := r.broker.Jobs.Get(ctx, name)
 	if errors.Is(err, broker.ErrNoJob) {
-		if m, err := r.broker.ReadParcel(ctx, parcel); m == nil {
+		if m, err := r.broker.Queue.Read(ctx, parcel); m == nil {
 			return nil, err
 		}
-		record, err = r.broker.EnsureJob(ctx, name, func(job *broker.Job, isNew bool) error {
+		record, err = r.broker.Jobs.Ensure(ctx, name, func(job *broker.Job, isNew bool) error {
 			job.Open = job.Open || isNew
 			return nil
 		})
@@ -231,7 +231,7 @@ func (r *rules) readJob(ctx context.Context, name string, parcel uint64) (*job, 
 func (r *rules) addJob(record *broker.Job) *job {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	j := &job{*record, r.broker.WatchJars(record.Name)}
+	j := &job{*record, r.broker.State.WatchJars(record.Name)}
 	if r.jobs[record.Name] == nil {
 		r.jobs[record.Name] = j
 	}

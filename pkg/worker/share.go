@@ -43,7 +43,7 @@ func (w *Worker) offerShare() {
 		return
 	}
 	w.share.back.Store(true)
-	time.AfterFunc(offerAfter, w.broker.Offer)
+	time.AfterFunc(offerAfter, w.broker.Fleet.Offer)
 	time.AfterFunc(standBack, func() {
 		w.share.back.Store(false)
 		w.scheduler.Nudge()

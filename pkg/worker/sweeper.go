@@ -82,14 +82,14 @@ func (w *Worker) deleteParcels(parcels []uint64) {
 	for range min(len(parcels), broker.MaxDeletes) {
 		group.Go(func() (err error) {
 			for i := next.Add(1); int(i) <= len(parcels) && err == nil; i = next.Add(1) {
-				err = w.broker.DeleteParcel(w.life, parcels[i-1])
+				err = w.broker.Queue.Delete(w.life, parcels[i-1])
 			}
 			return err
 		})
 	}
 	if err := group.Wait(); err == nil {
 		w.scheduler.Swept(parcels...)
-		w.broker.Progressed()
+		w.broker.Fleet.Progressed()
 	} else if w.life.Err() == nil {
 		w.config.Log.Warn("cannot delete finished tasks; will try again", "error", err)
 	}

@@ -57,7 +57,7 @@ func (w *Worker) takeTurn(lease *ratelimit.Lease) {
 
 	err := t.run()
 	if t.parked.Len() > 0 {
-		if failure := w.broker.PublishParcels(t.storing, t.parked.TakeAll()...); failure != nil {
+		if failure := w.broker.Queue.Publish(t.storing, t.parked.TakeAll()...); failure != nil {
 			t.done, err = t.beforeParked, failure
 		}
 	}
@@ -119,7 +119,7 @@ func (t *turn) runSpan(span ratelimit.Span) error {
 	if t.over() {
 		return handBack{}
 	}
-	parcel, err := t.w.broker.ReadParcel(t.ctx, span.Seq)
+	parcel, err := t.w.broker.Queue.Read(t.ctx, span.Seq)
 	if err != nil {
 		return err
 	}

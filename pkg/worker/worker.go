@@ -86,11 +86,11 @@ func (w *Worker) connect(ctx context.Context) (err error) {
 	}
 	known := ""
 	if w.store == nil {
-		w.config.Redis.Fleet = string(w.broker.Namespace) + ":" + w.broker.Fleet
+		w.config.Redis.Fleet = string(w.broker.Namespace) + ":" + w.broker.FleetID
 		if w.store, err = ratelimit.NewRedisStore(ctx, w.config.Redis); err != nil {
 			return err
 		}
-		if known, err = w.broker.TokenStore(ctx); err != nil {
+		if known, err = w.broker.Fleet.TokenStore(ctx); err != nil {
 			return err
 		}
 	}
@@ -118,7 +118,7 @@ func (w *Worker) connect(ctx context.Context) (err error) {
 	if err := w.rules.watch(ctx, w.scheduler.Wake); err != nil {
 		return err
 	}
-	return w.broker.JoinFleet(broker.FleetHandlers{Announced: w.meet, Woken: w.scheduler.Wake, Report: w.Report})
+	return w.broker.Fleet.Join(broker.FleetHandlers{Announced: w.meet, Woken: w.scheduler.Wake, Report: w.Report})
 }
 
 // Run works until ctx ends. It then takes no more work, lets the fetches in flight finish for

@@ -63,10 +63,10 @@ func (s *scene) interruptWhenFull(urls []string) *testenv.Process {
 
 func (s *scene) storedTasks() (tasks int) {
 	b := connect(s.t, s.NATS.URL())
-	state, err := b.TaskStreamState(s.t.Context())
+	state, err := b.Queue.State(s.t.Context())
 	must(s.t, err)
 	for seq := state.FirstSeq; seq <= state.LastSeq && seq > 0; seq++ {
-		m, err := b.ReadParcel(s.t.Context(), seq)
+		m, err := b.Queue.Read(s.t.Context(), seq)
 		if must(s.t, err); m != nil && strings.HasPrefix(m.Subject, "fetchpoint.tasks.") {
 			tasks += len(task.SplitParcel(m.Data))
 		}

@@ -110,7 +110,7 @@ func (r *rig) seeder(env []string, args ...string) *testenv.Process {
 
 func (r *rig) observe(urls string) {
 	r.observer = connect(r.t, urls)
-	must(r.t, r.observer.WatchHolds(r.t.Context(), func(holds []broker.Hold) {
+	must(r.t, r.observer.Sites.WatchPauses(r.t.Context(), func(holds []broker.Pause) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		for _, hold := range holds {
@@ -136,7 +136,7 @@ func (r *rig) launch(w *worker) {
 
 func (r *rig) leader() (leader *worker) {
 	testenv.Eventually(r.t, "a worker leads", func() bool {
-		report, err := r.observer.Report(r.t.Context())
+		report, err := r.observer.Fleet.Report(r.t.Context())
 		must(r.t, err)
 		for _, info := range report.Workers {
 			for _, w := range r.workers {

@@ -70,12 +70,12 @@ func TestALargeBodyArrivesWholeAndAStoppedWorkersChunksAreCleared(t *testing.T) 
 	b, err := broker.Connect(f.ctx, f.nats, time.Minute)
 	f.must(err)
 	defer b.Close()
-	f.must(b.ClearUploads(f.ctx, "j", broker.UploadLapse))
+	f.must(b.Bodies.ClearUploads(f.ctx, "j", broker.UploadLapse))
 	equal(f, "chunks of a recent upload", extraChunks(), 2)
-	f.must(b.ClearUploads(f.ctx, "j", 0))
+	f.must(b.Bodies.ClearUploads(f.ctx, "j", 0))
 	equal(f, "chunks of a lapsed upload", extraChunks(), 0)
 
-	b.AttachBodies(f.ctx, whole)
+	b.Bodies.Attach(f.ctx, whole)
 	if got, err := whole.Page.Bytes(); err != nil || !bytes.Equal(got, file) {
 		t.Errorf("read %d of %d bytes, or other ones: %v", len(got), len(file), err)
 	}

@@ -42,13 +42,13 @@ func answeredTasks(ctx context.Context, config broker.Config) (map[string]*keyse
 		return nil, err
 	}
 	defer b.Close()
-	jobs, err := b.Jobs(ctx)
+	jobs, err := b.Jobs.List(ctx)
 	answered := map[string]*keyset.Set{}
 	for _, job := range jobs {
-		unfinished, failure := b.HasTasks(ctx, job.Name)
+		unfinished, failure := b.Queue.HasTasks(ctx, job.Name)
 		if unfinished {
 			keys := new(keyset.Set)
-			answered[job.Name], failure = keys, b.SkimResults(ctx, job.Name, broker.ResultFilter{}, 0, math.MaxUint64, func(d broker.Delivery) {
+			answered[job.Name], failure = keys, b.Results.Skim(ctx, job.Name, broker.ResultFilter{}, 0, math.MaxUint64, func(d broker.Delivery) {
 				keys.Add(d.Headers().Get(jetstream.MsgIDHeader))
 			})
 		}

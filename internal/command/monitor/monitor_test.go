@@ -97,7 +97,7 @@ func TestProfilesAreOptionalAndHideTheCommandLine(t *testing.T) {
 func TestRulesAndDocsNameRealMetrics(t *testing.T) {
 	_, metrics := get(watching(&fixedWorker{report: worker.Report{Surveyed: true}}), "/metrics")
 	for _, path := range []string{"deployments/prometheus/rules.yml", "deployments/kubernetes/autoscaling/scaled-object.yaml", "docs/operations.md"} {
-		text, err := os.ReadFile("../../" + path)
+		text, err := os.ReadFile("../../../" + path)
 		names := regexp.MustCompile(prefix+`[a-z_]+\b`).FindAllString(string(text), -1)
 		if len(names) == 0 {
 			t.Errorf("%s names no metric (%v)", path, err)

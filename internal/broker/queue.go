@@ -12,6 +12,9 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
+// Queue is the task stream: the parcels that are not finished.
+type Queue struct{ *conn }
+
 const (
 	// MaxBatch is the most parcels that can be stored atomically, with a message to commit them.
 	MaxBatch = 999
@@ -30,19 +33,19 @@ type Parcel struct {
 	ID string
 }
 
-func (b *Broker) parcelMessage(p *Parcel) *nats.Msg {
-	return &nats.Msg{Subject: b.Namespace.TaskSubject(p.Job, p.Site), Data: p.Data}
+func (c *conn) parcelMessage(p *Parcel) *nats.Msg {
+	return &nats.Msg{Subject: c.namespace.TaskSubject(p.Job, p.Site), Data: p.Data}
 }
 
-// PublishParcels stores parcels, each on its own.
-func (b *Broker) PublishParcels(ctx context.Context, parcels ...Parcel) error {
+// Publish stores parcels, each on its own.
+func (q Queue) Publish(ctx context.Context, parcels ...Parcel) error {
 	publish := func(ctx context.Context, p *Parcel) error {
-		msg, id := b.parcelMessage(p), p.ID
+		msg, id := q.parcelMessage(p), p.ID
 		if id == "" {
 			id = rand.Text() // a lost answer must not queue the parcel twice
 		}
 		msg.Header = nats.Header{jetstream.MsgIDHeader: {id}}
-		_, err := b.publish(ctx, "queue tasks", msg)
+		_, err := q.publish(ctx, "queue tasks", msg)
 		return err
 	}
 	if len(parcels) == 1 {
@@ -57,65 +60,65 @@ func (b *Broker) PublishParcels(ctx context.Context, parcels ...Parcel) error {
 }
 
 // commit stores parcels and a last message atomically, if what that message expects holds.
-func (b *Broker) commit(ctx context.Context, parcels []Parcel, last *nats.Msg) (seq uint64, err error) {
+func (c *conn) commit(ctx context.Context, parcels []Parcel, last *nats.Msg) (seq uint64, err error) {
 	messages := make([]*nats.Msg, 0, len(parcels)+1)
 	for i := range parcels {
-		messages = append(messages, b.parcelMessage(&parcels[i]))
+		messages = append(messages, c.parcelMessage(&parcels[i]))
 	}
 	messages = append(messages, last)
-	err = b.persist(ctx, "queue tasks", func(ctx context.Context) error {
-		ack, err := jetstreamext.PublishMsgBatch(ctx, b.js, messages)
+	err = c.persist(ctx, "queue tasks", func(ctx context.Context) error {
+		ack, err := jetstreamext.PublishMsgBatch(ctx, c.jet, messages)
 		if err == nil {
 			seq = ack.Sequence
 		}
 		return err
 	})
-	return b.settleSwap(ctx, b.tasksStream(), last, seq, err)
+	return c.settleSwap(ctx, c.tasksStream(), last, seq, err)
 }
 
-// ReadParcel returns nil if the parcel is finished.
-func (b *Broker) ReadParcel(ctx context.Context, seq uint64) (*Message, error) {
+// Read returns nil if the parcel is finished.
+func (q Queue) Read(ctx context.Context, seq uint64) (*Message, error) {
 	request := strconv.AppendUint([]byte(`{"seq":`), seq, 10)
-	reply, err := b.conn.Request("$JS.API.DIRECT.GET."+b.tasksStream(), append(request, '}'), attemptTimeout)
+	reply, err := q.nc.Request("$JS.API.DIRECT.GET."+q.tasksStream(), append(request, '}'), attemptTimeout)
 	if err == nil {
 		if subject := reply.Header.Get(jetstream.SubjectHeader); subject != "" {
 			return &Message{Subject: subject, Seq: seq, Data: reply.Data}, nil
 		}
 	}
-	m, err := b.get(ctx, b.tasksStream(), query{Seq: seq})
+	m, err := q.get(ctx, q.tasksStream(), query{Seq: seq})
 	if m == nil && err == nil {
 		// A stream that is not there, as while a server starts, has not finished its parcels.
-		_, err = b.TaskStreamState(ctx)
+		_, err = q.State(ctx)
 	}
 	return m, err
 }
 
-// DeleteParcel marks a parcel as finished.
-func (b *Broker) DeleteParcel(ctx context.Context, seq uint64) error {
-	return b.delete(ctx, b.tasksStream(), seq)
+// Delete marks a parcel as finished.
+func (q Queue) Delete(ctx context.Context, seq uint64) error {
+	return q.delete(ctx, q.tasksStream(), seq)
 }
 
-// TailParcels reads the parcels after a sequence, and waits for more.
-func (b *Broker) TailParcels(ctx context.Context, after uint64) *Tail {
-	return b.tail(ctx, b.tasksStream(), []string{b.subject("tasks", ">")}, after, false)
+// Tail reads the parcels after a sequence, and waits for more.
+func (q Queue) Tail(ctx context.Context, after uint64) *Tail {
+	return q.tail(ctx, q.tasksStream(), []string{q.subject("tasks", ">")}, after, false)
 }
 
 // Rewound reports whether the task stream has lost its last writes since it stored the message
 // at seq, as it can in a power cut. It then gives their sequences to other messages.
-func (b *Broker) Rewound(ctx context.Context, seq uint64, stored time.Time) (bool, error) {
-	state, err := b.TaskStreamState(ctx)
+func (q Queue) Rewound(ctx context.Context, seq uint64, stored time.Time) (bool, error) {
+	state, err := q.State(ctx)
 	if err != nil || state.LastSeq < seq {
 		return err == nil, err
 	}
 	since := stored.Add(time.Millisecond)
-	m, err := b.get(ctx, b.tasksStream(), query{Since: &since, Next: ">"})
+	m, err := q.get(ctx, q.tasksStream(), query{Since: &since, Next: ">"})
 	return m != nil && m.Seq <= seq && m.Time.After(since), err
 }
 
-// OldestParcel returns a job's first parcel, or nil.
-func (b *Broker) OldestParcel(ctx context.Context, job string) (oldest *Message, err error) {
-	for _, subject := range b.taskSubjects(job) {
-		m, err := b.get(ctx, b.tasksStream(), query{Seq: 1, Next: subject})
+// Oldest returns a job's first parcel, or nil.
+func (q Queue) Oldest(ctx context.Context, job string) (oldest *Message, err error) {
+	for _, subject := range q.taskSubjects(job) {
+		m, err := q.get(ctx, q.tasksStream(), query{Seq: 1, Next: subject})
 		if err != nil {
 			return nil, err
 		}
@@ -127,33 +130,36 @@ func (b *Broker) OldestParcel(ctx context.Context, job string) (oldest *Message,
 }
 
 // Requeue moves a parcel to the end of the stream.
-func (b *Broker) Requeue(ctx context.Context, m *Message) error {
-	if _, err := b.publish(ctx, "queue tasks", &nats.Msg{Subject: m.Subject, Data: m.Data}); err != nil {
+func (q Queue) Requeue(ctx context.Context, m *Message) error {
+	if _, err := q.publish(ctx, "queue tasks", &nats.Msg{Subject: m.Subject, Data: m.Data}); err != nil {
 		return err
 	}
-	return b.DeleteParcel(ctx, m.Seq)
+	return q.Delete(ctx, m.Seq)
 }
 
 // deleteAll empties a subject of the task stream one message at a time, as a purge would stall every publisher.
-func (b *Broker) deleteAll(ctx context.Context, subject string) error {
+func (q Queue) deleteAll(ctx context.Context, subject string) error {
 	for {
-		last, err := b.get(ctx, b.tasksStream(), query{Last: subject})
+		last, err := q.get(ctx, q.tasksStream(), query{Last: subject})
 		if last == nil {
 			return err
 		}
 		group, ctx := errgroup.WithContext(ctx)
 		group.SetLimit(MaxDeletes)
-		tail := b.tail(ctx, b.tasksStream(), []string{subject}, 0, true)
+		tail := q.tail(ctx, q.tasksStream(), []string{subject}, 0, true)
 		for more := true; more; {
 			d, ok := tail.within(attemptTimeout / 10) // workers delete these too, so the last may never come
 			if more = ok && d.Pending > 0; ok {
-				group.Go(func() error { return b.DeleteParcel(ctx, d.Seq) })
+				group.Go(func() error { return q.Delete(ctx, d.Seq) })
 			}
 		}
 		tail.Stop()
-		group.Go(func() error { return b.DeleteParcel(ctx, last.Seq) })
+		group.Go(func() error { return q.Delete(ctx, last.Seq) })
 		if err := group.Wait(); err != nil {
 			return err
 		}
 	}
 }
+
+// MaxMessage is the most bytes in one parcel.
+func (q Queue) MaxMessage() int { return q.maxMessage() }

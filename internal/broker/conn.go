@@ -1,0 +1,137 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+// conn is the connection to one fleet's streams that the parts of a Broker share.
+type conn struct {
+	fleetID   string
+	namespace task.Namespace
+
+	nc       *nats.Conn
+	jet      jetstream.JetStream
+	log      *slog.Logger
+	prefix   string // of stream names
+	replicas int
+	patience time.Duration
+	// roundTrip is that of the idle link.
+	roundTrip time.Duration
+
+	// seenStreams has the streamKey of each job stream that was there when last used.
+	seenStreams sync.Map
+
+	warned  atomic.Int64
+	denial  atomic.Pointer[denial]
+	mu      sync.Mutex
+	session context.Context // ends at the next reconnection
+	renew   context.CancelFunc
+}
+
+func dial(ctx context.Context, config Config, patience time.Duration) (*conn, error) {
+	namespace := cmp.Or(config.Namespace, string(task.DefaultNamespace))
+	if !task.ValidName(namespace) || namespace != strings.ToLower(namespace) {
+		return nil, fmt.Errorf("a namespace is %s, in lower case", task.NameRule)
+	}
+	c := &conn{
+		namespace: task.Namespace(namespace), prefix: strings.ToUpper(namespace) + "_",
+		log: cmp.Or(config.Log, slog.Default()), replicas: max(config.Replicas, 1), patience: 20 * time.Second,
+	}
+	c.session, c.renew = context.WithCancel(context.Background())
+	c.denial.Store(newDenial())
+	var err error
+	if c.nc, err = nats.Connect(config.URL, c.options(config)...); err != nil {
+		return nil, explainDial(config.URL, err)
+	}
+	c.roundTrip, _ = c.nc.RTT() // a broken connection shows next
+	if c.jet, err = jetstream.New(c.nc); err == nil {
+		err = c.provision(ctx)
+	}
+	if err != nil {
+		c.nc.Close()
+		return nil, err
+	}
+	c.patience = patience
+	return c, nil
+}
+
+func (c *conn) options(config Config) []nats.Option {
+	options := []nats.Option{
+		nats.Name("fetchpoint"), nats.MaxReconnects(-1), nats.ReconnectWait(250 * time.Millisecond),
+		nats.PingInterval(2 * time.Second), nats.MaxPingsOutstanding(4), nats.FlusherTimeout(10 * time.Second),
+		nats.IgnoreAuthErrorAbort(), nats.NoCallbacksAfterClientClose(),
+		// Nothing waits in a buffer, to be stored long after its sender has given up.
+		nats.ReconnectBufSize(-1),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			if errors.Is(err, nats.ErrPermissionViolation) {
+				c.denial.Swap(newDenial()).cancel(err)
+			}
+		}),
+		nats.ReconnectHandler(func(*nats.Conn) {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.renew()
+			c.session, c.renew = context.WithCancel(context.Background())
+		}),
+	}
+	for _, optional := range []struct {
+		set    bool
+		option func() nats.Option
+	}{
+		{config.Credentials != "", func() nats.Option { return nats.UserCredentials(config.Credentials) }},
+		{config.Token != "", func() nats.Option { return nats.Token(config.Token) }},
+		{config.CA != "", func() nats.Option { return nats.RootCAs(config.CA) }},
+		{config.Cert != "", func() nats.Option { return nats.ClientCert(config.Cert, config.Key) }},
+		{config.InProcess != nil, func() nats.Option { return nats.InProcessServer(config.InProcess) }},
+	} {
+		if optional.set {
+			options = append(options, optional.option())
+		}
+	}
+	return options
+}
+
+func explainDial(urls string, err error) error {
+	var servers []string
+	for server := range strings.SplitSeq(cmp.Or(urls, nats.DefaultURL), ",") {
+		servers = append(servers, server[strings.LastIndex(server, "@")+1:])
+	}
+	where := strings.Join(servers, ", ")
+	switch {
+	case errors.Is(err, nats.ErrAuthorization):
+		return fmt.Errorf("NATS at %s refused the credentials: check the user and password, token or credentials file", where)
+	case strings.HasPrefix(err.Error(), "parse "): // quotes the URL, password and all
+		return fmt.Errorf("%s is not a NATS URL, such as nats://127.0.0.1:4222", where)
+	}
+	return fmt.Errorf("cannot reach NATS at %s (%w): check the address, or start one with `nats-server --jetstream`", where, err)
+}
+
+// untilReconnect returns a context that also ends when the connection has been replaced.
+func (c *conn) untilReconnect(ctx context.Context) (context.Context, context.CancelFunc) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(c.session, cancel)
+	return ctx, func() { stop(); cancel() }
+}
+
+// subject joins tokens under the namespace.
+func (c *conn) subject(tokens ...string) string {
+	return string(c.namespace) + "." + strings.Join(tokens, ".")
+}
+
+// maxMessage is the most bytes in one message, leaving room for its headers.
+func (c *conn) maxMessage() int { return int(min(c.nc.MaxPayload(), 1<<20)) - 2048 }
