@@ -3,6 +3,7 @@
 package task
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"slices"
@@ -58,6 +59,16 @@ type Validators struct {
 	LastModified string `json:"last_modified,omitempty" msgpack:"last_modified,omitempty"`
 	// Digest is the XXH3-128 of the decoded body, in hex.
 	Digest string `json:"digest,omitempty" msgpack:"digest,omitempty"`
+}
+
+// Confirmed returns the validators of a page after a 304 that carried v. A 304 may leave out the
+// ETag or the date, and has no body to digest, so what it lacks is kept from the earlier ones.
+func (v Validators) Confirmed(earlier Validators) Validators {
+	return Validators{
+		ETag:         cmp.Or(v.ETag, earlier.ETag),
+		LastModified: cmp.Or(v.LastModified, earlier.LastModified),
+		Digest:       earlier.Digest,
+	}
 }
 
 // Crawl says which links of a page to follow.

@@ -108,6 +108,11 @@ func (u URL) SameOrigin(other URL) bool {
 	return u.Scheme == other.Scheme && u.Host == other.Host && u.Port == other.Port
 }
 
+// UpgradesTo reports whether u is http and to is https on the same host, both on their default ports.
+func (u URL) UpgradesTo(to URL) bool {
+	return u.Scheme == "http" && to.Scheme == "https" && u.Host == to.Host && u.Port == "" && to.Port == ""
+}
+
 // Authority returns the value of the Host header.
 func (u URL) Authority() string {
 	switch {

@@ -150,3 +150,28 @@ func TestAnySiteIsSafeInASubject(t *testing.T) {
 		}
 	})
 }
+
+func TestUpgradesTo(t *testing.T) {
+	for _, c := range []struct {
+		from, to string
+		want     bool
+	}{
+		{"http://a.test/x", "https://a.test/y", true},
+		{"http://a.test:80/", "https://A.test:443/", true},
+		{"http://a.test/", "https://www.a.test/", false},
+		{"http://a.test:8080/", "https://a.test/", false},
+		{"http://a.test/", "https://a.test:8443/", false},
+		{"https://a.test/", "http://a.test/", false},
+		{"https://a.test/", "https://a.test/", false},
+		{"http://a.test/", "http://a.test/", false},
+	} {
+		from, fromErr := ParseURL(c.from)
+		to, toErr := ParseURL(c.to)
+		if fromErr != nil || toErr != nil {
+			t.Fatal(fromErr, toErr)
+		}
+		if got := from.UpgradesTo(to); got != c.want {
+			t.Errorf("%s to %s: got %v, want %v", c.from, c.to, got, c.want)
+		}
+	}
+}

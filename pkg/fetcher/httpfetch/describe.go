@@ -1,7 +1,6 @@
 package httpfetch
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -35,9 +34,7 @@ func (x *exchange) describe(status int, header http.Header) error {
 	switch status {
 	case http.StatusNotModified:
 		if since := x.Task.Since; since != nil {
-			result.Validators = task.Validators{
-				ETag: cmp.Or(result.ETag, since.ETag), LastModified: cmp.Or(result.LastModified, since.LastModified), Digest: since.Digest,
-			}
+			result.Validators = result.Confirmed(*since)
 		}
 	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
 		if location := first(header["Location"]); location != "" {
