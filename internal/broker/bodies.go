@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,7 +47,7 @@ type upload struct {
 }
 
 // touch returns ErrChanged if the upload has been given up for dead.
-func (u *upload) touch(ctx context.Context) (err error) {
+func (u *upload) touch(ctx context.Context) error {
 	if u.id == "" {
 		u.id = rand.Text()
 		info, err := u.conn.info(ctx, u.conn.streamOf(resultsStream, u.job))
@@ -57,7 +58,10 @@ func (u *upload) touch(ctx context.Context) (err error) {
 		}
 	}
 	u.Touched = time.Now()
-	u.revision, err = (State{u.conn}).Swap(ctx, u.job, "upload."+u.id, asJSON(u), u.revision)
+	revision, err := (State{u.conn}).Swap(ctx, u.job, "upload."+u.id, asJSON(u), u.revision)
+	if err == nil {
+		u.revision = revision
+	}
 	return err
 }
 
@@ -119,7 +123,7 @@ func (u *upload) finish(ctx context.Context, result *nats.Msg) (*jetstream.PubAc
 			return nil, err
 		}
 		if time.Since(u.uploaded) > UploadLapse { // retention might take the chunks for an expired result's
-			return nil, errors.Join(u.settle(ctx), ErrChanged)
+			return nil, ErrChanged
 		}
 		inTime, cancel := context.WithTimeout(ctx, uploadTouch)
 		ack, err := u.conn.publishToJob(inTime, resultsStream, u.job, result)
@@ -129,9 +133,11 @@ func (u *upload) finish(ctx context.Context, result *nats.Msg) (*jetstream.PubAc
 		case err != nil:
 			return nil, err
 		case ack.Duplicate:
-			return ack, u.settle(ctx)
+			_ = u.settle(ctx) // or else ClearUploads will
+			return ack, nil
 		default:
-			return ack, u.conn.delete(ctx, u.conn.streamOf(stateStream, u.job), u.revision)
+			_ = u.conn.delete(ctx, u.conn.streamOf(stateStream, u.job), u.revision) // likewise
+			return ack, nil
 		}
 	}
 }
@@ -152,6 +158,21 @@ func (u *upload) settle(ctx context.Context) error {
 		return err
 	}
 	return u.conn.delete(ctx, u.conn.streamOf(stateStream, u.job), u.revision)
+}
+
+// abandonChunks records a result's chunks as an upload that no result will point to. ClearUploads
+// removes them after UploadLapse, so a reader that has the result in hand can still read them.
+func abandonChunks(ctx context.Context, c *conn, job, subject string, r *task.FetchResult) error {
+	u := &upload{conn: c, job: job, id: rand.Text(), Result: subject, After: math.MaxInt64}
+	for _, page := range []*task.Page{r.Page, r.Screenshot} {
+		if page != nil && page.Chunks != nil {
+			u.Bodies = append(u.Bodies, page.Chunks.Subject)
+		}
+	}
+	if u.Bodies == nil {
+		return nil
+	}
+	return u.touch(ctx)
 }
 
 // ClearUploads settles a job's uploads that have been silent for longer than lapse.

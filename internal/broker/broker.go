@@ -82,4 +82,6 @@ func (b *Broker) Close() {
 		_ = b.conn.nc.FlushTimeout(time.Second) // acknowledgements and farewells; losing them is safe
 	}
 	b.conn.nc.Close()
+	b.conn.jars.drop(func(string) bool { return true })
+	b.conn.seenSets.drop(func(seenSetKey) bool { return true })
 }

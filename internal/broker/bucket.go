@@ -14,10 +14,11 @@ import (
 type bucket struct {
 	conn           *conn
 	stream, prefix string
+	ifFull         whenFull
 }
 
 func (c *conn) bucket(name string) bucket {
-	return bucket{c, "KV_" + c.prefix + name, "$KV." + c.prefix + name + "."}
+	return bucket{conn: c, stream: "KV_" + c.prefix + name, prefix: "$KV." + c.prefix + name + "."}
 }
 
 // get returns a nil value for a key that is absent or deleted, and in any case the revision to swap on.
@@ -31,23 +32,32 @@ func (k bucket) get(ctx context.Context, key string) (value []byte, revision uin
 
 // put stores a value, which expires after ttl if that is not zero.
 func (k bucket) put(ctx context.Context, key string, value []byte, ttl time.Duration) error {
-	msg := &nats.Msg{Subject: k.prefix + key, Data: value}
-	if ttl > 0 {
-		msg.Header = nats.Header{jetstream.MsgTTLHeader: {(ttl + time.Second).Round(time.Second).String()}}
-	}
-	_, err := k.conn.publish(ctx, "write to "+k.stream, msg)
+	msg := &nats.Msg{Subject: k.prefix + key, Data: value, Header: nats.Header{}}
+	setTTL(msg, ttl)
+	_, err := k.conn.publish(ctx, "write to "+k.stream, k.ifFull, msg)
 	return err
 }
 
-// swap stores a value if the key is at a revision, or else returns ErrChanged.
-func (k bucket) swap(ctx context.Context, key string, value []byte, revision uint64) (uint64, error) {
+// setTTL rounds up to the whole seconds that NATS takes.
+func setTTL(msg *nats.Msg, ttl time.Duration) {
+	if ttl > 0 {
+		msg.Header.Set(jetstream.MsgTTLHeader, (min(ttl, longestTTL) + time.Second).Round(time.Second).String())
+	}
+}
+
+// longestTTL keeps the time of expiry from overflowing.
+const longestTTL = 100 * 365 * 24 * time.Hour
+
+// swap is put if the key is at a revision, or else returns ErrChanged.
+func (k bucket) swap(ctx context.Context, key string, value []byte, ttl time.Duration, revision uint64) (uint64, error) {
 	msg := expecting(k.prefix+key, value, revision)
-	seq, err := k.conn.publish(ctx, "write to "+k.stream, msg)
+	setTTL(msg, ttl)
+	seq, err := k.conn.publish(ctx, "write to "+k.stream, k.ifFull, msg)
 	return k.conn.settleSwap(ctx, k.stream, msg, seq, err)
 }
 
 func (k bucket) remove(ctx context.Context, key string) error {
-	_, err := k.conn.publish(ctx, "write to "+k.stream, &nats.Msg{Subject: k.prefix + key, Header: nats.Header{
+	_, err := k.conn.publish(ctx, "write to "+k.stream, k.ifFull, &nats.Msg{Subject: k.prefix + key, Header: nats.Header{
 		"KV-Operation": {"DEL"}, jetstream.MsgTTLHeader: {"1m"},
 	}})
 	return err

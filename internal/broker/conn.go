@@ -22,17 +22,20 @@ type conn struct {
 	fleetID   string
 	namespace task.Namespace
 
-	nc       *nats.Conn
-	jet      jetstream.JetStream
-	log      *slog.Logger
-	prefix   string // of stream names
-	replicas int
-	patience time.Duration
+	nc           *nats.Conn
+	jet          jetstream.JetStream
+	log          *slog.Logger
+	prefix       string // of stream names
+	replicas     int
+	retryTimeout time.Duration
 	// roundTrip is that of the idle link.
 	roundTrip time.Duration
 
 	// seenStreams has the streamKey of each job stream that was there when last used.
 	seenStreams sync.Map
+	jars        jarWatches
+	seenSets    seenSetCache
+	unrecorded  unrecordedFailures
 
 	warned  atomic.Int64
 	denial  atomic.Pointer[denial]
@@ -41,14 +44,14 @@ type conn struct {
 	renew   context.CancelFunc
 }
 
-func dial(ctx context.Context, config Config, patience time.Duration) (*conn, error) {
+func dial(ctx context.Context, config Config, retryTimeout time.Duration) (*conn, error) {
 	namespace := cmp.Or(config.Namespace, string(task.DefaultNamespace))
 	if !task.ValidName(namespace) || namespace != strings.ToLower(namespace) {
 		return nil, fmt.Errorf("a namespace is %s, in lower case", task.NameRule)
 	}
 	c := &conn{
 		namespace: task.Namespace(namespace), prefix: strings.ToUpper(namespace) + "_",
-		log: cmp.Or(config.Log, slog.Default()), replicas: max(config.Replicas, 1), patience: 20 * time.Second,
+		log: cmp.Or(config.Log, slog.Default()), replicas: max(config.Replicas, 1), retryTimeout: 20 * time.Second,
 	}
 	c.session, c.renew = context.WithCancel(context.Background())
 	c.denial.Store(newDenial())
@@ -64,7 +67,7 @@ func dial(ctx context.Context, config Config, patience time.Duration) (*conn, er
 		c.nc.Close()
 		return nil, err
 	}
-	c.patience = patience
+	c.retryTimeout = retryTimeout
 	return c, nil
 }
 
@@ -126,6 +129,13 @@ func (c *conn) untilReconnect(ctx context.Context) (context.Context, context.Can
 	ctx, cancel := context.WithCancel(ctx)
 	stop := context.AfterFunc(c.session, cancel)
 	return ctx, func() { stop(); cancel() }
+}
+
+// forgetJob drops what is kept in memory for a job that is gone.
+func (c *conn) forgetJob(name string) {
+	c.jars.drop(func(job string) bool { return job == name })
+	c.seenSets.drop(func(key seenSetKey) bool { return key.job == name })
+	c.unrecorded.drop(name)
 }
 
 // subject joins tokens under the namespace.

@@ -40,6 +40,8 @@ type WorkerInfo struct {
 	Tokens  int   `json:"tokens"`
 	Results int64 `json:"results"`
 	Leader  bool  `json:"leader"`
+	// Notices say what holds this worker back.
+	Notices []string `json:"notices,omitempty"`
 	// Draining workers take no new work, and Gone is their last word.
 	Draining bool `json:"draining,omitempty"`
 	Gone     bool `json:"gone,omitempty"`

@@ -28,7 +28,7 @@ func (rs Results) JoinGroup(ctx context.Context, job, name string, filter Result
 	}
 	g, stream, subjects := &Group{conn: rs.conn}, rs.streamOf(resultsStream, job), rs.resultSubjects(job, filter)
 	slices.Sort(subjects)
-	err := rs.persist(ctx, "join a group", func(ctx context.Context) (err error) {
+	err := rs.retry(ctx, "join a group", func(ctx context.Context) (err error) {
 		if g.consumer, err = rs.jet.Consumer(ctx, stream, name); errors.Is(err, jetstream.ErrConsumerNotFound) {
 			g.consumer, err = rs.jet.CreateConsumer(ctx, stream, jetstream.ConsumerConfig{
 				Durable: name, FilterSubjects: subjects, AckPolicy: jetstream.AckExplicitPolicy,
@@ -72,7 +72,7 @@ func (g *Group) Fetch(ctx context.Context) (messages []jetstream.Msg, err error)
 
 // Drained reports whether the group has acknowledged every stored result.
 func (g *Group) Drained(ctx context.Context) (drained bool, err error) {
-	err = g.conn.persist(ctx, "read a group", func(ctx context.Context) error {
+	err = g.conn.retry(ctx, "read a group", func(ctx context.Context) error {
 		info, err := g.consumer.Info(ctx)
 		drained = err == nil && info.NumPending == 0 && info.NumAckPending == 0
 		return err

@@ -44,8 +44,12 @@ type Job struct {
 	// Added counts the tasks of seeder runs that have ended.
 	Added     int64     `json:"added,omitempty"`
 	Retention Retention `json:"retention,omitzero"`
-	// Superseded counts the results that a retry has removed.
+	// Superseded counts the results that were removed by a retry, or as duplicates.
 	Superseded int64 `json:"superseded,omitempty"`
+	// Superseded includes the duplicates up to the result DuplicatesCounted, and those up to
+	// DuplicatesRemoved are gone. The two differ only while they are being removed.
+	DuplicatesCounted uint64 `json:"duplicates_counted,omitempty"`
+	DuplicatesRemoved uint64 `json:"duplicates_removed,omitempty"`
 }
 
 // Retention says when a job's results go. By default they stay until the job is removed.
@@ -99,6 +103,7 @@ func (js Jobs) List(ctx context.Context) ([]*Job, error) {
 
 // Watch reports all jobs and then each change. A removed job is nil.
 func (js Jobs) Watch(ctx context.Context, report func(map[string]*Job)) error {
+	created := map[string]time.Time{}
 	return js.bucket(jobsBucket).watch(ctx, "job.>", func(changes Changes) {
 		jobs := map[string]*Job{}
 		for name, data := range changes {
@@ -106,6 +111,14 @@ func (js Jobs) Watch(ctx context.Context, report func(map[string]*Job)) error {
 			_ = json.Unmarshal(data, &job) // one that is deleted stays nil
 			jobs[name] = job
 			js.forgetStreams(name)
+			if before, known := created[name]; job == nil || known && !job.Created.Equal(before) {
+				js.forgetJob(name)
+			}
+			if job == nil {
+				delete(created, name)
+			} else {
+				created[name] = job.Created
+			}
 		}
 		report(jobs)
 	})
@@ -123,11 +136,15 @@ func (js Jobs) Ensure(ctx context.Context, name string, change func(job *Job, is
 
 func (js Jobs) writeJob(ctx context.Context, name string, create bool, change func(*Job, bool) error) (*Job, error) {
 	for {
+		records := js.bucket(jobsBucket)
 		job, revision, err := js.readJob(ctx, name)
 		isNew := create && errors.Is(err, ErrNoJob)
 		if isNew {
 			job = &Job{Name: name, Created: time.Now().UTC(), State: Running}
-			err = js.persist(ctx, "make a job", func(ctx context.Context) error { return js.createJobStream(ctx, resultsStream, name) })
+			records.ifFull = failInWorker
+			err = js.retryWrite(ctx, "make job "+name, failInWorker, func(ctx context.Context) error {
+				return js.createJobStream(ctx, resultsStream, name)
+			})
 		}
 		if err != nil {
 			return nil, err
@@ -136,10 +153,23 @@ func (js Jobs) writeJob(ctx context.Context, name string, create bool, change fu
 		if err := change(job, isNew); err != nil || !isNew && *job == before {
 			return job, err
 		}
-		if _, err := js.bucket(jobsBucket).swap(ctx, "job."+name, asJSON(job), revision); !errors.Is(err, ErrChanged) {
+		if _, err := records.swap(ctx, "job."+name, asJSON(job), 0, revision); !errors.Is(err, ErrChanged) {
 			return job, err
 		}
 	}
+}
+
+// MarkGrowing sets Job.Grows. Call it before storing a task that no seeder has counted.
+// It returns ErrNoJob if the job is gone or being removed.
+func (js Jobs) MarkGrowing(ctx context.Context, name string) error {
+	_, err := js.Update(ctx, name, func(job *Job) error {
+		if job.State == Removing {
+			return fmt.Errorf("%w: %s", ErrNoJob, name)
+		}
+		job.Grows = true
+		return nil
+	})
+	return err
 }
 
 // HasTasks reports whether any task of a job is unfinished.
@@ -167,7 +197,7 @@ func (js Jobs) Remove(ctx context.Context, name string) error {
 	// Streams go before tasks, so that a worker with a task in hand cannot store its result, and after, in case one did.
 	for range 2 {
 		for kind := range jobStreams {
-			err := js.persist(ctx, "remove a job", func(ctx context.Context) error { return js.jet.DeleteStream(ctx, js.streamOf(kind, name)) })
+			err := js.retry(ctx, "remove a job", func(ctx context.Context) error { return js.jet.DeleteStream(ctx, js.streamOf(kind, name)) })
 			if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 				return err
 			}

@@ -43,7 +43,7 @@ func (a *apiAnswer) takeError() error {
 
 // api calls JetStream where nats.go would first look the stream up, or would ask a follower.
 func (c *conn) api(ctx context.Context, what, endpoint string, request []byte, answer interface{ takeError() error }) error {
-	return c.persist(ctx, what, func(ctx context.Context) error {
+	return c.retry(ctx, what, func(ctx context.Context) error {
 		reply, err := c.nc.RequestWithContext(ctx, "$JS.API."+endpoint, request)
 		if err != nil {
 			return err
@@ -94,7 +94,7 @@ func (c *conn) each(ctx context.Context, stream, subject string, from uint64, vi
 // batch reads up to limit messages on a subject from any replica, so it may miss the newest.
 // pending counts those that follow.
 func (c *conn) batch(ctx context.Context, stream, subject string, from uint64, limit int) (found []*Message, pending uint64, err error) {
-	err = c.persist(ctx, "read "+stream, func(ctx context.Context) error {
+	err = c.retry(ctx, "read "+stream, func(ctx context.Context) error {
 		found, pending = nil, 0
 		messages, err := jetstreamext.GetBatch(ctx, c.jet, stream, limit,
 			jetstreamext.GetBatchSeq(max(from, 1)), jetstreamext.GetBatchSubject(subject), jetstreamext.GetBatchMaxBytes(4<<20))
@@ -198,11 +198,28 @@ func sequenceOf(ack *jetstream.PubAck) uint64 {
 	return ack.Sequence
 }
 
-func (c *conn) publish(ctx context.Context, what string, msg *nats.Msg) (seq uint64, err error) {
-	err = c.persist(ctx, what, func(ctx context.Context) error {
+func (c *conn) publish(ctx context.Context, what string, ifFull whenFull, msg *nats.Msg) (seq uint64, err error) {
+	err = c.retryWrite(ctx, what, ifFull, func(ctx context.Context) error {
 		ack, err := c.jet.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0))
 		seq = sequenceOf(ack)
 		return err
 	})
 	return seq, err
+}
+
+// last returns the sequence of the last message on any of the subjects, or on all if there are none, or zero.
+func (c *conn) last(ctx context.Context, stream string, subjects []string) (last uint64, err error) {
+	if subjects == nil {
+		subjects = []string{">"}
+	}
+	for _, subject := range subjects {
+		m, err := c.get(ctx, stream, query{Last: subject})
+		if err != nil {
+			return 0, err
+		}
+		if m != nil {
+			last = max(last, m.Seq)
+		}
+	}
+	return last, nil
 }

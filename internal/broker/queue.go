@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"strconv"
@@ -18,6 +19,8 @@ type Queue struct{ *conn }
 const (
 	// MaxBatch is the most parcels that can be stored atomically, with a message to commit them.
 	MaxBatch = 999
+	// MaxBatchBytes keeps a batch well within what the server buffers for a stream.
+	MaxBatchBytes = 8 << 20
 	// ParcelTasks is the most tasks that Fetchpoint itself puts in a parcel, and ParcelBytes the size at which it starts another.
 	ParcelTasks = 64
 	ParcelBytes = 64 << 10
@@ -45,7 +48,7 @@ func (q Queue) Publish(ctx context.Context, parcels ...Parcel) error {
 			id = rand.Text() // a lost answer must not queue the parcel twice
 		}
 		msg.Header = nats.Header{jetstream.MsgIDHeader: {id}}
-		_, err := q.publish(ctx, "queue tasks", msg)
+		_, err := q.publish(ctx, "queue tasks", waitForRoom, msg)
 		return err
 	}
 	if len(parcels) == 1 {
@@ -66,7 +69,7 @@ func (c *conn) commit(ctx context.Context, parcels []Parcel, last *nats.Msg) (se
 		messages = append(messages, c.parcelMessage(&parcels[i]))
 	}
 	messages = append(messages, last)
-	err = c.persist(ctx, "queue tasks", func(ctx context.Context) error {
+	err = c.retry(ctx, "queue tasks", func(ctx context.Context) error {
 		ack, err := jetstreamext.PublishMsgBatch(ctx, c.jet, messages)
 		if err == nil {
 			seq = ack.Sequence
@@ -98,9 +101,55 @@ func (q Queue) Delete(ctx context.Context, seq uint64) error {
 	return q.delete(ctx, q.tasksStream(), seq)
 }
 
-// Tail reads the parcels after a sequence, and waits for more.
-func (q Queue) Tail(ctx context.Context, after uint64) *Tail {
-	return q.tail(ctx, q.tasksStream(), []string{q.subject("tasks", ">")}, after, false)
+// followBytes ends a batch of Follow.
+const followBytes = 4 << 20
+
+// Follow hands the parcels after a sequence to handle in order, in batches of what is ready, of
+// at most limit. It reads the next batch while handle runs, and waits for more. It returns nil
+// when ctx ends, and otherwise the error of handle or one that waiting cannot cure.
+func (q Queue) Follow(ctx context.Context, after uint64, limit int, handle func([]Message) error) error {
+	reading, stop := context.WithCancel(ctx)
+	tail := q.tail(reading, q.tasksStream(), []string{q.subject("tasks", ">")}, after, false)
+	batches := make(chan []Message)
+	go gather(tail.Messages, max(limit, 1), batches)
+	var err error
+	for batch := range batches {
+		if reading.Err() != nil {
+			continue // until gather has ended
+		}
+		if err = handle(batch); err != nil {
+			stop()
+		}
+	}
+	stop()
+	if ctx.Err() != nil {
+		return nil
+	}
+	return cmp.Or(err, tail.Err())
+}
+
+// gather fills a batch for as long as nobody takes it. It closes batches once deliveries is closed.
+func gather(deliveries <-chan Delivery, limit int, batches chan<- []Message) {
+	defer close(batches)
+	var batch []Message
+	for bytes := 0; ; {
+		in, out := deliveries, batches
+		if len(batch) >= limit || bytes >= followBytes {
+			in = nil
+		} else if len(batch) == 0 || len(deliveries) > 0 {
+			out = nil
+		}
+		select {
+		case d, ok := <-in:
+			if !ok {
+				return
+			}
+			batch = append(batch, Message{Subject: d.Subject(), Seq: d.Seq, Data: d.Data(), Time: d.Stored})
+			bytes += len(d.Data())
+		case out <- batch:
+			batch, bytes = nil, 0
+		}
+	}
 }
 
 // Rewound reports whether the task stream has lost its last writes since it stored the message
@@ -131,7 +180,7 @@ func (q Queue) Oldest(ctx context.Context, job string) (oldest *Message, err err
 
 // Requeue moves a parcel to the end of the stream.
 func (q Queue) Requeue(ctx context.Context, m *Message) error {
-	if _, err := q.publish(ctx, "queue tasks", &nats.Msg{Subject: m.Subject, Data: m.Data}); err != nil {
+	if _, err := q.publish(ctx, "queue tasks", waitForRoom, &nats.Msg{Subject: m.Subject, Data: m.Data}); err != nil {
 		return err
 	}
 	return q.Delete(ctx, m.Seq)

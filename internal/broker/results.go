@@ -5,14 +5,13 @@ import (
 	"context"
 	"errors"
 	"strconv"
-	"strings"
 	"sync"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/vmihailenco/msgpack/v5"
 
+	"github.com/fetchpoint/fetchpoint/internal/base/text"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
@@ -46,35 +45,72 @@ var resultBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // Store stores the result of a task on a site, and reports false if it already had one.
 // origin makes the record to keep if the stored result is no success.
+// After an error, first is false and the same call can be made again.
 func (rs Results) Store(ctx context.Context, site string, r *task.FetchResult, origin func() Failure) (first bool, err error) {
-	subject := rs.namespace.ResultSubject(r.Job, r.Outcome, site)
-	var ack *jetstream.PubAck
-	for err = ErrChanged; errors.Is(err, ErrChanged); { // the upload took so long that it was cleared away
-		ack, err = rs.storeResult(ctx, subject, *r)
-	}
-	if err != nil {
-		return false, err
-	}
-	if ack.Duplicate {
-		// The worker that stored the first may have died before it recorded a failure.
-		m, err := rs.get(ctx, ack.Stream, query{Seq: ack.Sequence})
-		if m == nil {
-			return false, err
+	key := resultKey{r.Job, ResultID(r.Key, r.Round)}
+	ack, again := rs.unrecorded.take(key)
+	if !again {
+		subject := rs.namespace.ResultSubject(r.Job, r.Outcome, site)
+		for err = ErrChanged; errors.Is(err, ErrChanged); { // the upload took so long that it was cleared away
+			ack, err = rs.storeResult(ctx, subject, *r)
 		}
-		if r, err = task.DecodeResult(m.Data); err != nil {
+		if err != nil {
 			return false, err
 		}
 	}
-	if !r.Outcome.Success() {
+	if ack.Duplicate || again {
+		// The stored result counts, and whoever stored it may not have recorded its failure.
+		r, err = rs.storedResult(ctx, ack)
+	}
+	if err == nil && r != nil && !r.Outcome.Success() {
 		err = rs.storeFailure(ctx, r, ack.Sequence, origin())
 	}
-	return !ack.Duplicate, err
+	if err != nil && !errors.Is(err, ErrNoJob) {
+		rs.unrecorded.put(key, ack)
+	}
+	return err == nil && !ack.Duplicate, err
 }
 
-func (rs Results) storeResult(ctx context.Context, subject string, r task.FetchResult) (*jetstream.PubAck, error) {
+// storedResult returns nil if the result has been removed.
+func (rs Results) storedResult(ctx context.Context, ack *jetstream.PubAck) (*task.FetchResult, error) {
+	m, err := rs.get(ctx, ack.Stream, query{Seq: ack.Sequence})
+	if m == nil {
+		return nil, err
+	}
+	return task.DecodeResult(m.Data)
+}
+
+type resultKey struct{ job, id string }
+
+// unrecordedFailures remembers the results that were stored by a call to Store that then failed.
+// NATS drops a repeat for only two minutes, and the wait for room can be longer.
+type unrecordedFailures struct{ acks sync.Map }
+
+func (u *unrecordedFailures) put(key resultKey, ack *jetstream.PubAck) { u.acks.Store(key, ack) }
+
+func (u *unrecordedFailures) take(key resultKey) (*jetstream.PubAck, bool) {
+	value, _ := u.acks.LoadAndDelete(key)
+	ack, found := value.(*jetstream.PubAck)
+	return ack, found
+}
+
+func (u *unrecordedFailures) drop(job string) {
+	for key := range u.acks.Range {
+		if key.(resultKey).job == job {
+			u.acks.Delete(key)
+		}
+	}
+}
+
+func (rs Results) storeResult(ctx context.Context, subject string, r task.FetchResult) (_ *jetstream.PubAck, err error) {
 	buffer := resultBuffers.Get().(*[]byte)
 	defer resultBuffers.Put(buffer)
 	upload := &upload{conn: rs.conn, job: r.Job, Result: subject}
+	defer func() {
+		if err != nil && upload.revision != 0 {
+			_ = upload.settle(ctx) // or else ClearUploads will
+		}
+	}()
 	for _, shrink := range []func() error{
 		func() error {
 			return upload.move(ctx, &r, func(p *task.Page) bool { return p.Source != nil || len(p.Body) > rs.maxMessage() })
@@ -117,9 +153,9 @@ func WithoutHeaders(hops []task.Redirect) []task.Redirect {
 func (rs Results) storeFailure(ctx context.Context, r *task.FetchResult, resultSeq uint64, f Failure) (err error) {
 	kind := task.Kind("unknown")
 	if r.Error != nil {
-		kind, f.Message = cmp.Or(r.Error.Kind, kind), clip(r.Error.Message)
+		kind, f.Message = cmp.Or(r.Error.Kind, kind), text.Clip(r.Error.Message, maxSampleBytes)
 	}
-	f.URL, f.Result = clip(r.URL), resultSeq
+	f.URL, f.Result = text.Clip(r.URL, maxSampleBytes), resultSeq
 	if f.Task != nil {
 		if f.Encoded, err = task.AppendTask(nil, f.Task); err != nil || len(f.Encoded) > rs.maxMessage()-4096 {
 			f.Encoded = nil
@@ -136,7 +172,8 @@ func (rs Results) storeFailure(ctx context.Context, r *task.FetchResult, resultS
 	return err
 }
 
-func clip(text string) string { return strings.ToValidUTF8(text[:min(len(text), 500)], "") }
+// maxSampleBytes bounds the URL and the message of a Failure, which are only shown.
+const maxSampleBytes = 500
 
 // ResultFilter selects results. An empty list matches all.
 type ResultFilter struct {
@@ -176,41 +213,10 @@ func (rs Results) Tail(ctx context.Context, job string, filter ResultFilter, aft
 
 // Skim visits the headers of a job's stored results that come after one sequence, up to another.
 func (rs Results) Skim(ctx context.Context, job string, filter ResultFilter, after, upTo uint64, visit func(Delivery)) error {
-	tail := rs.tail(ctx, rs.streamOf(resultsStream, job), rs.resultSubjects(job, filter), after, true)
-	defer tail.Stop()
-	for {
-		last, err := rs.Last(ctx, job, filter)
-		if err != nil || after >= min(last, upTo) {
-			return err
-		}
-		for d, ok := tail.within(time.Second); ok; d, ok = tail.within(time.Second) {
-			if after = d.Seq; after <= upTo {
-				visit(d)
-			}
-			if after >= min(last, upTo) {
-				return nil
-			}
-		}
-		if err := tail.failure(); err != nil {
-			return err
-		}
-	}
+	return rs.skim(ctx, rs.streamOf(resultsStream, job), rs.resultSubjects(job, filter), after, upTo, visit)
 }
 
 // Last returns the sequence of the last stored result that matches, or zero.
-func (rs Results) Last(ctx context.Context, job string, filter ResultFilter) (last uint64, err error) {
-	subjects := rs.resultSubjects(job, filter)
-	if subjects == nil {
-		subjects = []string{">"}
-	}
-	for _, subject := range subjects {
-		m, err := rs.get(ctx, rs.streamOf(resultsStream, job), query{Last: subject})
-		if err != nil {
-			return 0, err
-		}
-		if m != nil {
-			last = max(last, m.Seq)
-		}
-	}
-	return last, nil
+func (rs Results) Last(ctx context.Context, job string, filter ResultFilter) (uint64, error) {
+	return rs.last(ctx, rs.streamOf(resultsStream, job), rs.resultSubjects(job, filter))
 }

@@ -14,7 +14,7 @@ var errHalfFull = errors.New("the task stream is at half of its limit, and the r
 // limit, and says how many. Were seeders to fill it, a worker could not store the successor of a
 // task, and so could never finish its parcel and make room.
 func (q Queue) awaitRoom(ctx context.Context, parcels []Parcel) (fitting int, err error) {
-	err = q.persist(ctx, "queue tasks", func(ctx context.Context) error {
+	err = q.retry(ctx, "queue tasks", func(ctx context.Context) error {
 		stream, err := q.jet.Stream(ctx, q.tasksStream())
 		if err != nil {
 			return err

@@ -67,7 +67,7 @@ func (rs Runs) List(ctx context.Context, job string) ([]*Run, error) {
 // Save stores a run. It returns ErrChanged if another seeder has taken it over or its job is gone.
 func (rs Runs) Save(ctx context.Context, run *Run) error {
 	run.Beat = time.Now().UnixNano()
-	revision, err := rs.bucket(jobsBucket).swap(ctx, run.key(), asJSON(run), run.Revision)
+	revision, err := rs.bucket(jobsBucket).swap(ctx, run.key(), asJSON(run), 0, run.Revision)
 	if err == nil {
 		run.Revision = revision
 	}

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"strings"
 	"time"
@@ -68,10 +69,48 @@ func (s Sites) Paused(ctx context.Context) (sites []string, err error) {
 	return sites, err
 }
 
-// Throttle records that a site has asked to be left alone for a wait that ends at until,
-// so that this outlives Redis and reaches the workers that hold its other tokens.
+// Throttle records that a site has asked to be left alone for a wait that ends at until, so that
+// this outlives Redis and reaches the workers that hold its other tokens. A longer pause stays.
 func (s Sites) Throttle(ctx context.Context, key string, until time.Time, wait time.Duration) error {
-	return s.bucket(fleetBucket).put(ctx, throttledKey+task.EscapeSite(key), strconv.AppendInt(nil, until.UnixMicro(), 10), wait+time.Minute)
+	fleet := s.bucket(fleetBucket)
+	key = throttledKey + task.EscapeSite(key)
+	for {
+		stored, revision, err := fleet.get(ctx, key)
+		if err != nil {
+			return err
+		}
+		if micros, err := strconv.ParseInt(string(stored), 10, 64); err == nil && micros >= until.UnixMicro() {
+			return nil
+		}
+		value := strconv.AppendInt(nil, until.UnixMicro(), 10)
+		if _, err := fleet.swap(ctx, key, value, min(wait, longestTTL)+time.Minute, revision); !errors.Is(err, ErrChanged) {
+			return err
+		}
+	}
+}
+
+const (
+	crawlDelayKey = "crawl-delay."
+	// crawlDelayLife is longer than a robots.txt is cached.
+	crawlDelayLife = 25 * time.Hour
+)
+
+// SetCrawlDelay records the Crawl-delay of a site's robots.txt, so that it outlives Redis. Zero removes it.
+func (s Sites) SetCrawlDelay(ctx context.Context, key string, delay time.Duration) error {
+	key = crawlDelayKey + task.EscapeSite(key)
+	if delay <= 0 {
+		return s.bucket(fleetBucket).remove(ctx, key)
+	}
+	return s.bucket(fleetBucket).put(ctx, key, []byte(delay.String()), crawlDelayLife+min(delay, longestTTL))
+}
+
+// CrawlDelay returns what SetCrawlDelay has recorded, or zero.
+func (s Sites) CrawlDelay(ctx context.Context, key string) (time.Duration, error) {
+	value, _, err := s.bucket(fleetBucket).get(ctx, crawlDelayKey+task.EscapeSite(key))
+	if len(value) == 0 {
+		return 0, err
+	}
+	return time.ParseDuration(string(value))
 }
 
 // Pause is a change in what holds a site back.

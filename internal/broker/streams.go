@@ -58,7 +58,7 @@ func (c *conn) streamConfig(name string, subjects ...string) jetstream.StreamCon
 func (c *conn) provision(ctx context.Context) error {
 	var info *jetstream.StreamInfo
 	began := time.Now()
-	err := c.persist(ctx, "set up the streams", func(ctx context.Context) error {
+	err := c.retry(ctx, "set up the streams", func(ctx context.Context) error {
 		stream, err := c.jet.Stream(ctx, c.tasksStream())
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			stream, err = c.createShared(ctx)
@@ -138,7 +138,7 @@ var ErrNoJob = errors.New("no such job")
 // publishToJob stores a message in one of a job's streams, which it makes on first use. It looks
 // first, as a publish to a missing stream gets no answer at all while anyone subscribes to the subject.
 func (c *conn) publishToJob(ctx context.Context, kind jobStream, job string, msg *nats.Msg) (ack *jetstream.PubAck, err error) {
-	err = c.persist(ctx, "store "+string(kind), func(ctx context.Context) error {
+	err = c.retryWrite(ctx, "store "+string(kind), failInWorker, func(ctx context.Context) error {
 		if _, seen := c.seenStreams.Load(streamKey{kind, job}); !seen {
 			if err := c.ensureJobStream(ctx, kind, job); err != nil {
 				return err

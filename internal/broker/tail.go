@@ -26,6 +26,9 @@ type Delivery struct {
 	Pending uint64
 }
 
+// ID returns the message id, which for a result is its ResultID, or "".
+func (d Delivery) ID() string { return d.Headers().Get(jetstream.MsgIDHeader) }
+
 // Err returns what ended the tail, once Messages is closed.
 func (t *Tail) Err() error { return t.err }
 
@@ -88,7 +91,7 @@ func (c *conn) pull(ctx context.Context, stream string, config jetstream.Consume
 	connected, cancel := c.untilReconnect(ctx)
 	defer cancel()
 	var consumer jetstream.Consumer
-	err := c.persist(ctx, "read "+stream, func(ctx context.Context) (err error) {
+	err := c.retry(ctx, "read "+stream, func(ctx context.Context) (err error) {
 		consumer, err = c.jet.CreateConsumer(ctx, stream, config)
 		return err
 	})
@@ -118,4 +121,28 @@ func (c *conn) pull(ctx context.Context, stream string, config jetstream.Consume
 		deliver(Delivery{Msg: msg, Seq: meta.Sequence.Stream, Stored: meta.Timestamp, Pending: meta.NumPending})
 	}
 	return ctx.Err()
+}
+
+// skim visits the headers of the stored messages that come after one sequence, up to another.
+func (c *conn) skim(ctx context.Context, stream string, subjects []string, after, upTo uint64, visit func(Delivery)) error {
+	tail := c.tail(ctx, stream, subjects, after, true)
+	defer tail.Stop()
+	for { // the last message may be deleted before it is reached
+		last, err := c.last(ctx, stream, subjects)
+		if err != nil || after >= min(last, upTo) {
+			return err
+		}
+		for d, ok := tail.within(time.Second); ok; d, ok = tail.within(time.Second) {
+			after = d.Seq
+			if after <= upTo {
+				visit(d)
+			}
+			if after >= min(last, upTo) {
+				return nil
+			}
+		}
+		if err := tail.failure(); err != nil {
+			return err
+		}
+	}
 }

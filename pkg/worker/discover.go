@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"time"
 
 	"github.com/fetchpoint/fetchpoint/internal/broker"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
@@ -13,14 +12,13 @@ import (
 // maxSitemaps ends a set of sitemap indexes that lead to each other without end.
 const maxSitemaps = 1_000_000
 
-type frontierKey struct {
-	job     string
-	created time.Time
-	name    string
-}
-
 // Discover queues the tasks that this one has found. It is part of plugins.Runtime.
 func (e *errand) Discover(ctx context.Context, children []*task.Task) error {
+	if !e.job.Grows && len(children) > 0 {
+		if err := e.w.broker.Jobs.MarkGrowing(ctx, e.job.Name); err != nil {
+			return e.own(err)
+		}
+	}
 	name := cmp.Or(e.task.State.Frontier, e.task.State.Key)
 	var guarded []broker.Found
 	plain := broker.Packer{Job: e.job.Name}
@@ -51,12 +49,5 @@ func (e *errand) Discover(ctx context.Context, children []*task.Task) error {
 	if own, err := task.ParseURL(e.task.URL); err == nil && e.task.State.Frontier == "" { // a seed that was published directly
 		guarded = append([]broker.Found{{Hash: broker.URLHash(own.String()), Budget: math.MaxInt}}, guarded...)
 	}
-	frontier, release, err := e.w.frontiers.Get(frontierKey{e.job.Name, e.job.Created, name}, func() (*broker.Frontier, error) {
-		return e.w.broker.Frontiers.Open(e.job.Name, name), nil
-	})
-	if err != nil {
-		return e.own(err)
-	}
-	defer release()
-	return e.own(frontier.Admit(ctx, guarded))
+	return e.own(e.w.broker.Frontiers.Admit(ctx, &e.job.Job, name, guarded))
 }

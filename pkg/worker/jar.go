@@ -37,7 +37,7 @@ func (j *jar) Cookies(ctx context.Context, u task.URL) ([]fetcher.Cookie, error)
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if len(j.domains) == 0 {
-		if some, err := j.job.jars.Any(ctx); !some {
+		if some, err := j.broker.State.HasCookies(ctx, j.job.Name); !some {
 			return nil, j.note(err)
 		}
 	}

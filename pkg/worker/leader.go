@@ -55,34 +55,13 @@ func (w *Worker) index(ctx context.Context, term *ratelimit.Term) error {
 		term.Rebuild()
 		return nil
 	}
-	tail := w.broker.Queue.Tail(ctx, cursor)
-	described := make(chan ratelimit.Parcel, indexBatch)
-	go func() {
-		defer close(described)
-		for d := range tail.Messages {
-			described <- w.describeParcel(d)
+	return w.broker.Queue.Follow(ctx, cursor, indexBatch, func(messages []broker.Message) error {
+		batch := make([]ratelimit.Parcel, len(messages))
+		for i, m := range messages {
+			batch[i] = w.describeParcel(m)
 		}
-	}()
-	defer func() {
-		cancel()
-		for range described {
-		}
-	}()
-	batch := make([]ratelimit.Parcel, 0, indexBatch)
-	for first := range described {
-		for batch = append(batch[:0], first); len(described) > 0 && len(batch) < indexBatch; {
-			batch = append(batch, <-described)
-		}
-		if err := w.schedule(ctx, term, batch); err != nil && ctx.Err() == nil {
-			return err
-		} else if err != nil {
-			break
-		}
-	}
-	if ctx.Err() != nil {
-		return nil
-	}
-	return tail.Err()
+		return w.schedule(ctx, term, batch)
+	})
 }
 
 func (w *Worker) schedule(ctx context.Context, term *ratelimit.Term, batch []ratelimit.Parcel) error {
@@ -103,10 +82,10 @@ func (w *Worker) schedule(ctx context.Context, term *ratelimit.Term, batch []rat
 }
 
 // describeParcel goes by the first task. A mixed parcel belongs to no site, so a turn sorts its tasks out at once.
-func (w *Worker) describeParcel(d broker.Delivery) ratelimit.Parcel {
-	tasks := task.SplitParcel(d.Data())
-	p := ratelimit.Parcel{Key: task.NoSite, Site: task.NoSite, Seq: d.Seq, Stored: ratelimit.InstantOf(d.Stored), Tasks: len(tasks)}
-	if p.Job, _ = w.broker.Namespace.SplitTaskSubject(d.Subject()); !task.ValidName(p.Job) {
+func (w *Worker) describeParcel(d broker.Message) ratelimit.Parcel {
+	tasks := task.SplitParcel(d.Data)
+	p := ratelimit.Parcel{Key: task.NoSite, Site: task.NoSite, Seq: d.Seq, Stored: ratelimit.InstantOf(d.Time), Tasks: len(tasks)}
+	if p.Job, _ = w.broker.Namespace.SplitTaskSubject(d.Subject); !task.ValidName(p.Job) {
 		p.Job = broker.StrayJob
 		return p
 	}

@@ -38,7 +38,6 @@ type rules struct {
 // job is what a worker keeps for one job.
 type job struct {
 	broker.Job
-	jars *broker.JarWatch
 }
 
 func newRules(config Config, b *broker.Broker) *rules {
@@ -193,16 +192,15 @@ func (r *rules) setJob(name string, record *broker.Job) {
 	defer r.mu.Unlock()
 	old := r.jobs[name]
 	if old != nil && (record == nil || !record.Created.Equal(old.Created)) {
-		go old.jars.Stop() // it may be in a call to NATS
 		delete(r.jobs, name)
 		old = nil
 	}
 	switch {
 	case record == nil:
 	case old == nil:
-		r.jobs[name] = &job{*record, r.broker.State.WatchJars(name)}
+		r.jobs[name] = &job{*record}
 	default:
-		r.jobs[name] = &job{*record, old.jars}
+		r.jobs[name] = &job{*record}
 	}
 }
 
@@ -223,7 +221,7 @@ func (r *rules) readJob(ctx context.Context, name string, parcel uint64) (*job, 
 		return nil, err
 	}
 	if known := r.job(name); known != nil && known.Created.Equal(record.Created) {
-		return &job{*record, known.jars}, nil // the watch alone updates a known job, so that it stays in order
+		return &job{*record}, nil // the watch alone updates a known job, so that it stays in order
 	}
 	return r.addJob(record), nil
 }
@@ -231,7 +229,7 @@ func (r *rules) readJob(ctx context.Context, name string, parcel uint64) (*job, 
 func (r *rules) addJob(record *broker.Job) *job {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	j := &job{*record, r.broker.State.WatchJars(record.Name)}
+	j := &job{*record}
 	if r.jobs[record.Name] == nil {
 		r.jobs[record.Name] = j
 	}

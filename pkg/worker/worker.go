@@ -15,7 +15,6 @@ import (
 
 	"github.com/fetchpoint/fetchpoint/internal/base/version"
 	"github.com/fetchpoint/fetchpoint/internal/broker"
-	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/ratelimit"
 )
 
@@ -33,7 +32,6 @@ type Worker struct {
 	share     share
 	capacity  *capacity
 	sweeper   sweeper
-	frontiers *fetcher.Cache[frontierKey, *broker.Frontier]
 
 	// life ends when nothing more may be done, and draining when no more work is to be taken.
 	life, draining context.Context
@@ -66,7 +64,6 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 	w.link.Store(newLink(w.life))
 	w.warnings.Interval = 10 * time.Second
 	w.sweeper.wake = make(chan struct{}, 1)
-	w.frontiers = fetcher.NewCache[frontierKey, *broker.Frontier](time.Minute, 256)
 	host, _ := os.Hostname() // only for show
 	w.self = broker.WorkerInfo{
 		ID: rand.Text()[:8], Host: host, Version: version.String(), Started: time.Now().UTC(),
@@ -159,7 +156,6 @@ func (w *Worker) Abort() { w.kill(errAborted) }
 func (w *Worker) close() {
 	w.Abort()
 	w.background.Wait()
-	w.frontiers.Close()
 	if err := w.toolkit.Close(); err != nil {
 		w.config.Log.Warn("closing the downloaders", "error", err)
 	}

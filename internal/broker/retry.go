@@ -5,10 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/fetchpoint/fetchpoint/internal/base/clock"
 )
 
 const (
@@ -28,8 +31,24 @@ func newDenial() *denial {
 	return &denial{ctx, cancel}
 }
 
-// persist repeats an idempotent call for as long as NATS is away or full.
-func (c *conn) persist(ctx context.Context, what string, call func(context.Context) error) error {
+// ErrNoRoom is what a worker gets, in place of a wait, when a job's stream is full or cannot be made.
+var ErrNoRoom = errors.New("NATS has no room: free some disk, raise the limit or remove a job")
+
+// whenFull says what a call does if NATS has no room for it.
+type whenFull bool
+
+const (
+	waitForRoom whenFull = false
+	// failInWorker gives a worker ErrNoRoom, as it has other jobs to get on with. A client waits.
+	failInWorker whenFull = true
+)
+
+// retry repeats an idempotent call while NATS is full, or is away for up to the retry timeout.
+func (c *conn) retry(ctx context.Context, what string, call func(context.Context) error) error {
+	return c.retryWrite(ctx, what, waitForRoom, call)
+}
+
+func (c *conn) retryWrite(ctx context.Context, what string, ifFull whenFull, call func(context.Context) error) error {
 	began := time.Now()
 	for wait := 10 * time.Millisecond; ; wait = min(2*wait, time.Second) {
 		err := c.attempt(ctx, call)
@@ -40,22 +59,22 @@ func (c *conn) persist(ctx context.Context, what string, call func(context.Conte
 			return context.Cause(ctx)
 		case errors.Is(err, nats.ErrPermissionViolation):
 			return fmt.Errorf("this NATS user may not %s: %w", what, err)
-		case !passing(err):
+		case hasCode(err, codeMaxStreams), full(err) && ifFull == failInWorker && c.retryTimeout == Forever:
+			return fmt.Errorf("%w (cannot %s: %w)", ErrNoRoom, what, err)
+		case !transient(err):
 			return err
 		case full(err):
 			c.warn("NATS has no room; waiting. Free some disk, raise the stream's limit or remove a job", what, err)
 			began = time.Now() // it has answered
-		case c.patience != Forever && time.Since(began) > c.patience:
-			return fmt.Errorf("cannot %s: NATS has not answered for %s (%w)", what, c.patience, err)
+		case c.retryTimeout != Forever && time.Since(began) > c.retryTimeout:
+			return fmt.Errorf("cannot %s: NATS has not answered for %s (%w)", what, c.retryTimeout, err)
 		case time.Since(began) > 2*attemptTimeout && c.nc.IsConnected():
 			c.warn("NATS is connected but does not answer; waiting. If its disk has been full, make room and restart it", what, err)
 		case time.Since(began) > 2*time.Second:
 			c.warn("NATS does not answer; waiting", what, err)
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(wait):
+		if err := clock.Sleep(ctx, clock.System, wait); err != nil {
+			return err
 		}
 	}
 }
@@ -65,7 +84,7 @@ func (c *conn) attempt(ctx context.Context, call func(context.Context) error) er
 	ctx, cancel := context.WithTimeout(ctx, longestAttempt)
 	defer cancel()
 	defer time.AfterFunc(attemptTimeout, func() { c.outwaitCongestion(ctx); cancel() }).Stop()
-	if c.patience != Forever {
+	if c.retryTimeout != Forever {
 		defer context.AfterFunc(denied, cancel)()
 	}
 	err := call(ctx)
@@ -73,7 +92,7 @@ func (c *conn) attempt(ctx context.Context, call func(context.Context) error) er
 		return context.Cause(denied)
 	}
 	if errors.Is(err, context.Canceled) {
-		return nats.ErrTimeout // persist looks at the caller's context itself
+		return nats.ErrTimeout // retry looks at the caller's context itself
 	}
 	return err
 }
@@ -107,6 +126,7 @@ const (
 	codeMemoryFull        = 10028
 	codeStorageFull       = 10047
 	codeAccountFull       = 10002
+	codeMaxStreams        = 10027
 	codeStoreFailed       = 10077
 	codeNoPeers           = 10005
 	codeDeleteFailed      = 10057
@@ -127,8 +147,15 @@ func hasCode(err error, codes ...jetstream.ErrorCode) bool {
 	return false
 }
 
+// full reports whether NATS lacks room. Two of its codes also stand for a server that is down or stopping.
 func full(err error) bool {
-	return errors.Is(err, errHalfFull) || hasCode(err, codeNoRoom, codeMemoryFull, codeStorageFull, codeAccountFull, codeStoreFailed)
+	switch {
+	case hasCode(err, codeStoreFailed):
+		return !strings.Contains(err.Error(), "store is closed")
+	case hasCode(err, codeNoPeers):
+		return strings.Contains(err.Error(), "insufficient storage") && !strings.Contains(err.Error(), "peer offline")
+	}
+	return errors.Is(err, errHalfFull) || hasCode(err, codeNoRoom, codeMemoryFull, codeStorageFull, codeAccountFull)
 }
 
 // conflicted reports whether a compare-and-set lost.
@@ -136,10 +163,10 @@ func conflicted(err error) bool {
 	return hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence, codeWrongSequence)
 }
 
-// passing reports whether waiting may cure an error.
-func passing(err error) bool {
+// transient reports whether waiting may cure an error.
+func transient(err error) bool {
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
-		return full(err) || api.Code == 503 || api.Code == 429 || hasCode(err, codeNoPeers, codeDuplicateInFlight, codeBatchIncomplete)
+		return full(err) || api.Code == 503 || api.Code == 429 || hasCode(err, codeStoreFailed, codeNoPeers, codeDuplicateInFlight, codeBatchIncomplete)
 	}
 	for _, cause := range []error{
 		context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrReconnectBufExceeded,
