@@ -1,4 +1,5 @@
-// Package robots reads robots.txt files by RFC 9309.
+// Package robots reads robots.txt files by RFC 9309, and forgives the mistakes that sites make in them.
+// Where a line could mean several things, it is read in the way that forbids the most.
 package robots
 
 import (
@@ -18,40 +19,52 @@ const maxCrawlDelay = 365 * 24 * time.Hour
 
 // Parse returns the rules that a robots.txt file sets for a User-Agent header value.
 // It never fails: lines that make no sense are skipped.
-func Parse(body []byte, userAgent string) *Rules {
-	own, everyone := audience{token: productToken(userAgent)}, audience{token: "*"}
-	var previous string // the last user-agent, allow, disallow or crawl-delay
-	inRules := false
-	for line := range strings.FieldsFuncSeq(usableText(body), func(r rune) bool { return r == '\n' || r == '\r' }) {
-		key, value := splitRecord(line)
+func Parse(body []byte, agent string) *Rules {
+	self := newCrawler(agent)
+	var named, resembled, everyone audience
+	audiences := [...]*audience{&named, &resembled, &everyone}
+	previous, inRules := unknown, false
+	for key, value := range records(plainText(body)) {
 		switch key {
-		case "user-agent":
-			for _, a := range [...]*audience{&own, &everyone} {
-				a.meet(agentToken(value), inRules, previous != key)
-			}
+		case userAgent:
+			to := self.read(value)
+			named.meet(to.named, inRules, previous != key)
+			resembled.meet(to.resembled && !to.named, inRules, previous != key)
+			everyone.meet(to.everyone, inRules, previous != key)
 			inRules = false
-		case "allow", "disallow":
-			own.addRule(key == "allow", value)
-			everyone.addRule(key == "allow", value)
+		case allow, disallow:
+			for _, a := range audiences {
+				a.addRule(key, value)
+			}
 			inRules = true
-		case "crawl-delay":
-			own.addDelay(value)
-			everyone.addDelay(value)
+		case crawlDelay:
+			for _, a := range audiences {
+				a.addDelay(value)
+			}
 		default:
 			continue
 		}
 		previous = key
 	}
-	if own.named {
-		return own.compile()
+	if named.addressed {
+		return restrict(&named, &resembled)
 	}
-	return everyone.compile()
+	return restrict(&everyone, &resembled)
 }
 
-// audience gathers what all the groups for one product token say.
+// restrict adds to the groups that apply what is forbidden by those that may have been meant
+// for this crawler. The latter never open a page that the former forbid.
+func restrict(sure, unsure *audience) *Rules {
+	rules, more := sure.ordered(), unsure.ordered()
+	if len(rules) > 0 {
+		more = slices.DeleteFunc(more, func(rule string) bool { return rule[0] != disallowRule })
+	}
+	return &Rules{lines: strings.Join(append(more, rules...), "\n"), delay: max(sure.delay, unsure.delay)}
+}
+
+// audience gathers the groups that address the crawler in one way.
 type audience struct {
-	token string
-	named bool
+	addressed bool
 	// Crawl-delay does not end a group, but is meant only for the agents right above it.
 	inGroup, inDelayGroup bool
 
@@ -59,16 +72,24 @@ type audience struct {
 	delay time.Duration
 }
 
-func (a *audience) meet(token string, newGroup, newDelayGroup bool) {
-	match := token != "" && strings.EqualFold(token, a.token)
-	a.named = a.named || match
-	a.inGroup = match || a.inGroup && !newGroup
-	a.inDelayGroup = match || a.inDelayGroup && !newDelayGroup
+// meet takes a user-agent line.
+func (a *audience) meet(addressed, newGroup, newDelayGroup bool) {
+	a.addressed = a.addressed || addressed
+	a.inGroup = addressed || a.inGroup && !newGroup
+	a.inDelayGroup = addressed || a.inDelayGroup && !newDelayGroup
 }
 
-func (a *audience) addRule(allow bool, pattern string) {
-	if a.inGroup && pattern != "" {
-		a.rules = append(a.rules, compileRule(allow, pattern))
+func (a *audience) addRule(key directive, value string) {
+	switch {
+	case !a.inGroup:
+	case key == disallow:
+		for _, pattern := range disallowedPatterns(value) {
+			a.rules = append(a.rules, compileRule(false, pattern))
+		}
+	default:
+		if pattern := allowedPattern(value); pattern != "" {
+			a.rules = append(a.rules, compileRule(true, pattern))
+		}
 	}
 }
 
@@ -78,7 +99,7 @@ func (a *audience) addDelay(value string) {
 	if !a.inDelayGroup {
 		return
 	}
-	parts := delayNumber.FindStringSubmatch(strings.ToLower(value))
+	parts := delayNumber.FindStringSubmatch(strings.ToLower(strings.Trim(value, quotes)))
 	if parts == nil {
 		return
 	}
@@ -93,61 +114,12 @@ func (a *audience) addDelay(value string) {
 	a.delay = max(a.delay, time.Duration(min(count*float64(unit), float64(maxCrawlDelay))))
 }
 
-// compile orders the rules so that the first to match decides: longest first, and Allow on a tie.
-func (a *audience) compile() *Rules {
+// ordered sorts the rules so that the first to match decides: longest first, and Allow on a tie.
+func (a *audience) ordered() []string {
 	slices.SortFunc(a.rules, func(x, y string) int { return cmp.Or(len(y)-len(x), strings.Compare(x, y)) })
 	rules := slices.Compact(a.rules)
 	for len(rules) > 0 && rules[len(rules)-1][0] != disallowRule {
 		rules = rules[:len(rules)-1] // they allow what is allowed anyway
 	}
-	return &Rules{lines: strings.Join(rules, "\n"), delay: a.delay}
-}
-
-// usableText drops a byte order mark, even a partial one, and a line that the size limit cut.
-func usableText(body []byte) string {
-	text := string(body[:min(len(body), MaxBytes)])
-	if len(text) == MaxBytes {
-		text = text[:strings.LastIndexAny(text, "\r\n")+1]
-	}
-	for _, part := range [...]string{"\xef", "\xbb", "\xbf"} {
-		text = strings.TrimPrefix(text, part)
-	}
-	return text
-}
-
-func splitRecord(line string) (key, value string) {
-	line, _, _ = strings.Cut(line, "#")
-	line = strings.Trim(line, " \t")
-	key, value, found := strings.Cut(line, ":")
-	if !found {
-		key, value, _ = strings.Cut(line, " ")
-	}
-	switch key = strings.ToLower(strings.Trim(key, " \t")); key {
-	case "useragent", "user agent":
-		key = "user-agent"
-	case "dissallow", "dissalow", "disalow":
-		key = "disallow"
-	}
-	return key, strings.Trim(value, " \t")
-}
-
-// productToken finds "ExampleBot" in "ExampleBot/1.0" and in "Mozilla/5.0 (compatible; ExampleBot/1.0)".
-func productToken(userAgent string) string {
-	if _, product, found := strings.Cut(userAgent, "compatible;"); found {
-		userAgent = product
-	}
-	userAgent = strings.TrimSpace(userAgent)
-	return userAgent[:strings.IndexAny(userAgent+"/", "/ ;()")]
-}
-
-// agentToken reads a user-agent line. The RFC allows only letters, - and _ in a token.
-func agentToken(value string) string {
-	if value == "*" || strings.HasPrefix(value, "* ") || strings.HasPrefix(value, "*\t") {
-		return "*"
-	}
-	end := 0
-	for end < len(value) && (letter(value[end]) || value[end] == '-' || value[end] == '_') {
-		end++
-	}
-	return value[:end]
+	return rules
 }

@@ -6,9 +6,9 @@ import (
 )
 
 // compileRule returns a line of Rules. In its pattern, * and a final $ are always special.
-func compileRule(allow bool, pattern string) string {
+func compileRule(allowed bool, pattern string) string {
 	plain := normalizePattern(pattern, true)
-	if !allow {
+	if !allowed {
 		return string(disallowRule) + plain
 	}
 	if spelt := normalizePattern(pattern, false); spelt != plain {
@@ -81,7 +81,9 @@ func normalize(text string, unescape bool) string {
 func literal(c byte) bool { return unreserved(c) || strings.IndexByte("/?=&:@!()+,;[]", c) >= 0 }
 
 func unreserved(c byte) bool {
-	return letter(c) || '0' <= c && c <= '9' || c == '-' || c == '.' || c == '_' || c == '~'
+	return letter(c) || digit(c) || c == '-' || c == '.' || c == '_' || c == '~'
 }
 
 func letter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
+
+func digit(c byte) bool { return '0' <= c && c <= '9' }
