@@ -123,6 +123,9 @@ func (f *siteFetcher) Fetch(ctx context.Context, r *fetcher.Request) (*task.Fetc
 	if err != nil {
 		return result, err
 	}
+	if v.Document.Status == http.StatusPartialContent { // an engine asked for no part
+		v.Document.Status = http.StatusOK
+	}
 	snapshot, err := f.render(ctx, v)
 	result.ScriptErrors = v.reported()
 	if err != nil {
@@ -140,8 +143,12 @@ func (f *siteFetcher) Fetch(ctx context.Context, r *fetcher.Request) (*task.Fetc
 
 func renderable(result *task.FetchResult) bool {
 	switch result.Status {
-	case http.StatusNotModified, http.StatusPartialContent, http.StatusTooManyRequests, http.StatusServiceUnavailable:
+	case http.StatusNotModified, http.StatusIMUsed, http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		return false
+	case http.StatusPartialContent: // unless it was asked for, the HTTP downloader has found it to be the whole page
+		if result.RequestHeaders.Values("Range") != nil {
+			return false
+		}
 	}
 	page := result.Page
 	return result.MovedTo == "" && page.IsText() && page.ContentType == "text/html" && page.Size > 0

@@ -175,6 +175,9 @@ func (v *Visit) subRequest(r Request) *fetcher.Request {
 			t.Headers.Set(name, values...)
 		}
 	}
+	if t.Headers.Values("Range") == nil {
+		t.Headers.Set("Range") // a header with no value removes the site's, which would cut scripts short
+	}
 	if home {
 		t.Cookies = page.Cookies
 		r.URL.User, r.URL.Password = v.URL.User, v.URL.Password

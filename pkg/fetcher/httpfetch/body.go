@@ -15,6 +15,8 @@ type pacedBody struct {
 	x     *exchange
 	from  io.Reader
 	ended bool
+	// size counts the bytes that have come.
+	size int64
 }
 
 func (b *pacedBody) Read(p []byte) (int, error) {
@@ -29,10 +31,12 @@ func (b *pacedBody) Read(p []byte) (int, error) {
 	}
 	x.dog.arm(idleDeadline, x.settings.Timeouts.Idle)
 	n, err := b.from.Read(p)
+	b.size += int64(n)
 	if err != nil && err != io.EOF {
 		return n, broken(err, task.KindTruncated, "before the end of the body")
 	}
-	if b.ended = err != nil; b.ended {
+	b.ended = err != nil
+	if b.ended {
 		x.release()
 	}
 	if limited && n > 0 {

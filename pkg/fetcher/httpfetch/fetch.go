@@ -165,8 +165,11 @@ func (x *exchange) receive(response content.Response) (err error) {
 		return task.Errorf(task.KindProxy, "proxy %s: %v", x.result.Proxy, proxy.ErrCredentials)
 	}
 	x.viaOutcome, x.setCookies = proxy.Worked, response.Header["Set-Cookie"]
-	if err := x.describe(response.Status, response.Header); err != nil || http1.Bodiless(x.message.method, response.Status) {
+	if err := x.describe(response.Status, response.Header); err != nil {
 		return err
+	}
+	if http1.Bodiless(x.message.method, response.Status) {
+		return x.checkComplete(response, noBody)
 	}
 
 	options := content.Options{
@@ -174,7 +177,8 @@ func (x *exchange) receive(response content.Response) (err error) {
 		Charset: cmp.Or(x.Task.Charset, x.settings.Charset), FallbackCharset: x.settings.FallbackCharset,
 		Binary: x.Task.Binary || x.settings.Binary,
 	}
-	response.Body = &pacedBody{x: x, from: response.Body}
+	body := &pacedBody{x: x, from: response.Body}
+	response.Body = body
 	passing := x.result.MovedTo != "" && x.settings.Redirects.Follow
 	if passing {
 		options.MaxSize, options.MaxWireSize = mostOfRedirect, 0
@@ -183,7 +187,14 @@ func (x *exchange) receive(response content.Response) (err error) {
 	if passing { // a browser does not mind what becomes of this body, either
 		return nil
 	}
-	return err
+	// A part of a compressed body looks corrupt, but the cause is that it is a part.
+	if cause, ok := errors.AsType[*task.Error](err); ok && cause.Kind == task.KindCorrupt {
+		return cmp.Or(x.checkComplete(response, noBody), err)
+	}
+	if err != nil {
+		return err
+	}
+	return x.checkComplete(response, body.size)
 }
 
 // release hands the connection back, or closes it. It may be called again.

@@ -41,6 +41,17 @@ func (m *message) set(name string, values ...string) {
 	}
 }
 
+// get returns the lines of a header, joined by commas.
+func (m *message) get(name string) string {
+	var values []string
+	for _, f := range m.fields {
+		if f.name == name {
+			values = append(values, f.value)
+		}
+	}
+	return strings.Join(values, ",")
+}
+
 func (m *message) has(name string) bool {
 	return slices.ContainsFunc(m.fields, func(f field) bool { return f.name == name })
 }
@@ -74,6 +85,9 @@ func (x *exchange) compose(ctx context.Context) error {
 	}
 	if err := m.check(); err != nil {
 		return settingsError(err)
+	}
+	if x.KeepFirst > 0 { // the site's Range is meant for its pages, and would cut robots.txt
+		m.set("Range")
 	}
 	if user, password, ok := x.URL.Credentials(); ok {
 		m.set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user+":"+password)))

@@ -27,6 +27,7 @@ func Suite(t *testing.T, name string, d fetcher.Downloader) {
 	t.Run("result", func(t *testing.T) { testResult(t, name, d) })
 	t.Run("credentials", func(t *testing.T) { testCredentials(t, d) })
 	t.Run("named hosts", func(t *testing.T) { testNamedHosts(t, d) })
+	t.Run("partial content", func(t *testing.T) { testPartialContent(t, d) })
 	t.Run("guard", func(t *testing.T) { testGuard(t, d) })
 	t.Run("endless loop", func(t *testing.T) { testEndlessLoop(t, d) })
 }
@@ -58,6 +59,27 @@ func testResult(t *testing.T, name string, d fetcher.Downloader) {
 	if want := fmt.Sprintf("%x", xxh3.HashString128(got.HTML).Bytes()); got.Digest != want {
 		t.Errorf("the digest is %s, want the rendered page's %s", got.Digest, want)
 	}
+}
+
+// testPartialContent has a page that comes whole in a 206, and asks for a file in three ways.
+func testPartialContent(t *testing.T, d fetcher.Downloader) {
+	site := NewSite(t)
+	site.HandleFunc("/file.txt", func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.RawQuery == "cut" {
+			r.Header.Set("Range", "bytes=0-1")
+		}
+		http.ServeContent(w, r, "file.txt", time.Time{}, strings.NewReader("abcdef"))
+	})
+	site.HandleFunc("/page", func(w http.ResponseWriter, r *http.Request) {
+		r.Header.Set("Range", "bytes=0-")
+		http.ServeContent(w, r, "page.html", time.Time{}, strings.NewReader(Script(`
+			const read = (url, options) => fetch(url, options).then(r => r.text(), () => 'refused');
+			Promise.all([read('/file.txt'), read('/file.txt?cut'), read('/file.txt?part', {headers: {Range: 'bytes=2-3'}})]).then(texts => done(texts + ''))`)))
+	})
+	client := NewClient(t, d, Done)
+	client.Settings.Headers = map[string]string{"Range": "bytes=0-0"}
+	client.Run(&task.Task{URL: site.URL + "/page", Headers: task.Header{"Range": nil}}).
+		Want(Finished("abcdef,refused,cd")).WantErrors("truncated")
 }
 
 func testCredentials(t *testing.T, d fetcher.Downloader) {
