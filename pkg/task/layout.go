@@ -7,8 +7,13 @@ import (
 	"time"
 )
 
-// layout is a struct's msgpack form, read once from its tags. The msgpack library reads
-// the same tags, but allocates for every field that it leaves out and panics on some nils.
+// layout is a struct's msgpack form, read once from its tags.
+//
+// The msgpack library can code structs by the same tags. It is used only for the values in them,
+// because it allocates for each field that it leaves out: by BenchmarkCodec its struct coding adds
+// 10 µs and 116 allocations to a page, which is a fifth of all that a tiny page costs. It also
+// stops at a bad field without naming it, so an invalid task could lose its id, and it writes
+// strings that are not UTF-8, which other languages refuse.
 type layout struct {
 	fields []field
 	byName map[string]*field
