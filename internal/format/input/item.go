@@ -12,6 +12,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/fetchpoint/fetchpoint/internal/base/text"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
@@ -156,14 +157,14 @@ func withoutSecrets(text string) string {
 }
 
 // printable bounds text, and makes it safe to show on a terminal.
-func printable(text string) string {
-	if len(text) > mostShown {
-		text = strings.ToValidUTF8(text[:mostShown], "") + "…"
+func printable(s string) string {
+	if len(s) > mostShown {
+		s = text.Clip(s, mostShown) + "…"
 	}
 	return strings.Map(func(c rune) rune {
 		if unicode.IsControl(c) {
 			return ' '
 		}
 		return c
-	}, text)
+	}, s)
 }

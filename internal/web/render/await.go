@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/fetchpoint/fetchpoint/internal/base/clock"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 )
 
@@ -51,9 +52,7 @@ func (v *Visit) Await(ctx context.Context, evaluate Evaluate) (Snapshot, error) 
 				break
 			}
 		}
-		select {
-		case <-time.After(40 * time.Millisecond):
-		case <-ctx.Done():
+		if clock.Sleep(ctx, clock.System, 40*time.Millisecond) != nil {
 			return Snapshot{}, ctx.Err()
 		}
 	}

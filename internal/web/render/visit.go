@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fetchpoint/fetchpoint/internal/base/text"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/cookies"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
@@ -70,12 +71,11 @@ func (v *Visit) Address() string {
 
 // Report adds to the result's script errors.
 func (v *Visit) Report(format string, args ...any) {
-	text := fmt.Sprintf(format, args...)
-	text = strings.Clone(strings.ToValidUTF8(text[:min(len(text), maxReportBytes)], ""))
+	report := text.Clip(fmt.Sprintf(format, args...), maxReportBytes)
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if len(v.reports) < maxReports && !slices.Contains(v.reports, text) {
-		v.reports = append(v.reports, text)
+	if len(v.reports) < maxReports && !slices.Contains(v.reports, report) {
+		v.reports = append(v.reports, report)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fetchpoint/fetchpoint/internal/base/clock"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
@@ -60,12 +61,7 @@ func (w *watchdog) arm(d *deadline, limit time.Duration) {
 func (w *watchdog) pause(length time.Duration) error {
 	w.timer.Stop()
 	w.end = w.end.Add(length)
-	select {
-	case <-time.After(length):
-		return nil
-	case <-w.ctx.Done():
-		return w.ctx.Err()
-	}
+	return clock.Sleep(w.ctx, clock.System, length)
 }
 
 func (w *watchdog) bite() {
