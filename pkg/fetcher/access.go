@@ -27,3 +27,9 @@ func (s *Settings) Permits(u task.URL) *task.Error {
 func (s *Settings) Trusts(job string) bool {
 	return len(s.CredentialsFor) == 0 || slices.Contains(s.CredentialsFor, job)
 }
+
+// ProxyCanRead reports whether a request for u goes through a proxy of the task's own that can read it,
+// and so forge its answer. Such a proxy is chosen by whoever made the task, and not by the site's operator.
+func (s *Settings) ProxyCanRead(t *task.Task, u task.URL) bool {
+	return t.Proxy != "" && (u.Scheme != "https" || s.TLS.SkipVerify)
+}

@@ -69,7 +69,8 @@ func (c *Cache[K, V]) Get(key K, build func() (V, error)) (v V, release func(), 
 	if !found {
 		c.build(e, build)
 	}
-	if e.built.Wait(); e.err != nil {
+	e.built.Wait()
+	if e.err != nil {
 		return v, nil, e.err
 	}
 	return e.value, e.release, nil
@@ -91,7 +92,8 @@ func (c *Cache[K, V]) add(key K) *cacheEntry[K, V] {
 	e.built.Add(1)
 	e.release = func() {
 		c.mu.Lock()
-		if e.users--; e.users == 0 {
+		e.users--
+		if e.users == 0 {
 			e.idleSince, e.place = time.Now(), c.unused.PushBack(e)
 		}
 		c.evictAndUnlock(time.Time{})

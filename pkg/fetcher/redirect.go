@@ -30,7 +30,7 @@ func NextRequest(t *task.Task) (*Request, error) {
 	}
 	// A site's credentials belong to the origin at which the chain first met that site.
 	met := visited[slices.IndexFunc(visited, func(u task.URL) bool { return u.Site() == r.URL.Site() })]
-	r.Anonymous = !r.URL.SameOrigin(met) && !upgrade(met, r.URL)
+	r.Anonymous = !r.URL.SameOrigin(met) && !met.UpgradesTo(r.URL)
 	r.Task.URL = r.URL.String()
 	if left {
 		r.Task.Cookies = nil
@@ -51,10 +51,6 @@ func NextRequest(t *task.Task) (*Request, error) {
 		}
 	}
 	return r, nil
-}
-
-func upgrade(from, to task.URL) bool {
-	return from.Scheme == "http" && to.Scheme == "https" && from.Port == "" && to.Port == ""
 }
 
 // Follow records the redirect that result holds in t's state, ready for NextRequest.

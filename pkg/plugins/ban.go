@@ -9,7 +9,7 @@ import (
 
 // ban rejects the answers with which a site turns a client away.
 type ban struct {
-	watcher
+	PassThrough
 	signs signs
 }
 
@@ -21,14 +21,16 @@ func newBan(_ fetcher.Site, options fetcher.Options) (FetchPoint, error) {
 	return b, b.signs.check("")
 }
 
-func (b *ban) Fetch(ctx context.Context, t *task.Task, prev *task.FetchResult) (*task.FetchResult, error) {
-	result, err := b.next.Fetch(ctx, t, prev)
-	if err != nil {
-		return result, err
-	}
-	mark, err := b.signs.find(result)
-	if mark == "" {
-		return result, err
-	}
-	return result, &Retry{Cause: task.Errorf(task.KindBanned, "the site has banned this client: %s", mark), Banned: true}
+func (b *ban) WrapDownload(next FetchPoint) FetchPoint {
+	return PointFunc(func(ctx context.Context, t *task.Task, prev *task.FetchResult) (*task.FetchResult, error) {
+		result, err := next.Fetch(ctx, t, prev)
+		if err != nil {
+			return result, err
+		}
+		sign, err := b.signs.find(result)
+		if sign == "" {
+			return result, err
+		}
+		return result, &Retry{Cause: task.Errorf(task.KindBanned, "the site has banned this client: %s", sign), Banned: true}
+	})
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"reflect"
 	"slices"
 
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
@@ -18,11 +17,6 @@ type Chain struct {
 	steps    []step
 }
 
-type step struct {
-	name  string
-	point FetchPoint
-}
-
 // Fetch runs the points for one request; ctx must hold a Runtime. Without an error there
 // is a result, which the caller closes. With one there may be a result that says what was
 // seen, and has no page or outcome. A point's error stays reachable through errors.As.
@@ -30,14 +24,11 @@ func (c *Chain) Fetch(ctx context.Context, t *task.Task) (result *task.FetchResu
 	if RuntimeOf(ctx) == nil {
 		return nil, unsent(task.KindPlugin, "the chain needs a context from WithRuntime")
 	}
-	// Discovered tasks are stored, so they must not inherit what points add, such as credentials.
-	var asked *task.Task
-	var discover step
+	var asked *task.Task // as it was before any point changed it
 	if t.Sitemap {
-		asked, discover = t.Clone(), step{"sitemap", sitemapPoint{}}
 		skipRendering(t, c.settings)
 	} else if t.Crawl != nil {
-		asked, discover = t.Clone(), step{"links", linksPoint{c.settings}}
+		asked = t.Clone()
 	}
 	for _, s := range c.steps {
 		if result, err = s.run(ctx, t, result); err != nil {
@@ -50,84 +41,43 @@ func (c *Chain) Fetch(ctx context.Context, t *task.Task) (result *task.FetchResu
 	if result.FinalURL == "" {
 		result.FinalURL = task.WithoutCredentials(t.NextURL())
 	}
-	if asked == nil {
+	if asked == nil || result.MovedTo == "" {
 		return result, nil
 	}
 	c.settings.Judge(result)
-	return discover.run(ctx, asked, result)
+	return step{"links", PointFunc(linksPoint{c.settings}.keepRedirect)}.run(ctx, asked, result)
 }
 
-// run calls the point, and frees the pages that it drops.
-func (s step) run(ctx context.Context, t *task.Task, prev *task.FetchResult) (*task.FetchResult, error) {
-	var held [2]*task.Page
-	if prev != nil {
-		held = [2]*task.Page{prev.Page, prev.Screenshot}
+// HasPageStage reports whether ProcessPage has anything to do for a task.
+func (c *Chain) HasPageStage(t *task.Task) bool {
+	return t.Sitemap || t.Crawl != nil || slices.ContainsFunc(c.steps, func(s step) bool {
+		_, processes := s.point.(PageProcessor)
+		return processes
+	})
+}
+
+// ProcessPage runs the page stage on the judged response that ends a task: it queues what a crawl or
+// sitemap leads to, and then calls the PageProcessors. t must be free of what points added for the
+// request, as new tasks inherit from it. After an error the result has no page or outcome.
+func (c *Chain) ProcessPage(ctx context.Context, t *task.Task, result *task.FetchResult) (err error) {
+	if t.Sitemap {
+		err = process(ctx, "sitemap", sitemapPoint{}, t, result)
+	} else if t.Crawl != nil {
+		err = process(ctx, "links", linksPoint{c.settings}, t, result)
 	}
-	result, err := s.call(ctx, t, prev)
-	if result == nil {
-		result = prev
-	}
-	for _, page := range held {
-		if page != nil && !sameSource(page, result.Page) && !sameSource(page, result.Screenshot) {
-			page.Close()
+	for _, s := range c.steps {
+		if processor, ok := s.point.(PageProcessor); ok && err == nil {
+			err = process(ctx, s.name, processor, t, result)
 		}
 	}
-	if err == nil {
-		return result, nil
-	}
-	if result != nil {
-		result.Close()
-		result.Page, result.Screenshot, result.Outcome, result.Error = nil, nil, "", nil
-	}
-	if s.name != Download {
-		err = fmt.Errorf("%s: %w", s.name, err)
-	}
-	return result, err
+	return err
 }
 
-// call turns a point's slips into errors, as they would otherwise crash a worker or wedge a site.
-func (s step) call(ctx context.Context, t *task.Task, prev *task.FetchResult) (result *task.FetchResult, err error) {
-	defer catch(&err)
-	if result, err = s.point.Fetch(ctx, t, prev); err != nil {
-		return result, withCause(err)
-	}
-	if result != nil && s.name != Download {
-		err = errors.Join(readable(result.Page), readable(result.Screenshot))
-	}
-	return result, err
-}
-
-func withCause(err error) error {
-	again, asked := errors.AsType[*Retry](err)
-	if asked && again == nil {
-		return errors.New("returned a nil *plugins.Retry as its error")
-	}
-	if cause, kinded := errors.AsType[*task.Error](err); !kinded || cause != nil {
-		return err
-	}
-	if asked {
-		return &Retry{Cause: task.Errorf(task.KindPlugin, "a point asked for another try"), Banned: again.Banned, FromStart: again.FromStart}
-	}
-	return errors.New("returned a nil *task.Error as its error")
-}
-
-func readable(page *task.Page) error {
-	if page == nil || page.Source == nil {
-		return nil
-	}
-	body, err := page.Source.Open()
-	if err != nil {
-		return fmt.Errorf("its page cannot be read: %w", err)
-	}
-	return body.Close()
-}
-
-// sameSource also recognises a copy of a page, which reads from the same file.
-func sameSource(old, current *task.Page) bool {
-	if old == current || current == nil || old.Source == nil {
-		return old == current
-	}
-	return reflect.ValueOf(old.Source).Comparable() && old.Source == current.Source
+func process(ctx context.Context, name string, p PageProcessor, t *task.Task, result *task.FetchResult) error {
+	_, err := step{name, PointFunc(func(ctx context.Context, t *task.Task, result *task.FetchResult) (*task.FetchResult, error) {
+		return result, p.ProcessPage(ctx, t, result)
+	})}.run(ctx, t, result)
+	return err
 }
 
 // Notify tells the hooks of a task's final, stored result. It returns their panics, to be logged.
@@ -167,11 +117,4 @@ func closePoint(point FetchPoint) (err error) {
 		return closer.Close()
 	}
 	return nil
-}
-
-// catch, when deferred, turns a panic into an error.
-func catch(err *error) {
-	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("panic: %v", cause)
-	}
 }

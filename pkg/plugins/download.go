@@ -2,6 +2,7 @@ package plugins
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
@@ -23,25 +24,19 @@ func (download) Fetch(ctx context.Context, t *task.Task, prev *task.FetchResult)
 	return RuntimeOf(ctx).Download(ctx, t)
 }
 
-// watcher is embedded by the built-in points that need to see a download from both sides.
-// They call it themselves, so they work wherever the chain lists them.
-type watcher struct{ next FetchPoint }
-
-func (w *watcher) watch(next FetchPoint) { w.next = next }
-
-// attachWatchers moves the watchers around the first download, the first listed innermost.
-func attachWatchers(steps []step) []step {
-	inner := FetchPoint(download{})
-	steps = slices.DeleteFunc(steps, func(s step) bool {
-		w, ok := s.point.(interface{ watch(next FetchPoint) })
-		if ok {
-			w.watch(inner)
-			inner = s.point
+// wrapDownload puts the wrappers among the steps around the first download.
+func wrapDownload(steps []step) (err error) {
+	defer catch(&err)
+	at := slices.IndexFunc(steps, func(s step) bool { return s.name == Download })
+	for _, s := range steps {
+		wrapper, ok := s.point.(DownloadWrapper)
+		if !ok || at < 0 {
+			continue
 		}
-		return ok
-	})
-	if at := slices.IndexFunc(steps, func(s step) bool { return s.name == Download }); at >= 0 {
-		steps[at].point = inner
+		steps[at].point = wrapper.WrapDownload(steps[at].point)
+		if steps[at].point == nil {
+			return fmt.Errorf("plugin %s: WrapDownload returned no point", s.name)
+		}
 	}
-	return steps
+	return nil
 }

@@ -17,36 +17,57 @@ import (
 // sheet, one that it imports, and a font.
 const maxAssetNesting = 4
 
-// linksPoint ends the chain of a task with a Crawl.
+// linksPoint queues the pages that a task with a Crawl leads to.
 type linksPoint struct{ settings *fetcher.Settings }
 
-func (p linksPoint) Fetch(ctx context.Context, t *task.Task, result *task.FetchResult) (*task.FetchResult, error) {
+// keepRedirect makes a redirect the task's result, so that its target becomes a task and is fetched only once.
+func (p linksPoint) keepRedirect(_ context.Context, t *task.Task, result *task.FetchResult) (*task.FetchResult, error) {
+	if _, ok := p.redirectTarget(t, result); !ok {
+		return result, nil
+	}
+	if limit := p.settings.Redirects.Max; t.State.Nesting >= limit {
+		return result, task.Errorf(task.KindTooManyRedirects, "still redirected after %d hops", limit)
+	}
+	result.Outcome, result.Error = task.OK, nil
+	return result, nil
+}
+
+// redirectTarget reports false for a redirect that a plain GET of a new URL cannot stand for. The worker follows those.
+func (p linksPoint) redirectTarget(t *task.Task, result *task.FetchResult) (task.URL, bool) {
+	target, err := task.ParseURL(result.MovedTo)
+	here, _ := task.ParseURL(result.FinalURL) // one that does not parse differs from any target
+	return target, err == nil && p.settings.Redirects.Follow && t.Verb() == http.MethodGet && target.String() != here.String()
+}
+
+func (p linksPoint) ProcessPage(ctx context.Context, t *task.Task, result *task.FetchResult) error {
+	if result.Outcome != task.OK {
+		return nil
+	}
 	here, err := task.ParseURL(result.FinalURL)
 	if err != nil {
-		return result, err
+		return err
 	}
-	c := crawler{offspring: newOffspring(ctx, t, result), settings: p.settings, rules: t.Crawl, here: here, depth: t.State.Depth}
+	c := crawler{children: newChildren(ctx, t, result), settings: p.settings, rules: t.Crawl, here: here, depth: t.State.Depth}
 	if c.include, err = anyOf(t.Crawl.Include); err != nil {
-		return result, err
+		return err
 	}
 	if c.exclude, err = anyOf(t.Crawl.Exclude); err != nil {
-		return result, err
+		return err
 	}
-	switch {
-	case result.MovedTo != "":
-		err = c.redirect(ctx, t, result)
-	case result.Outcome == task.OK:
+	if result.MovedTo == "" {
 		err = c.page(ctx, result)
+	} else if target, ok := p.redirectTarget(t, result); ok {
+		err = c.redirect(ctx, t, target)
 	}
 	if err != nil {
-		return result, err
+		return err
 	}
-	return result, c.flush(ctx)
+	return c.flush(ctx)
 }
 
 // crawler picks, among the URLs that one answer names, those that the crawl covers.
 type crawler struct {
-	*offspring
+	*children
 	settings         *fetcher.Settings
 	rules            *task.Crawl
 	include, exclude *regexp.Regexp
@@ -92,18 +113,7 @@ func (c *crawler) page(ctx context.Context, result *task.FetchResult) error {
 	return nil
 }
 
-// redirect makes the target a task of its own, so that it too is fetched only once.
-// It leaves to the worker a redirect that a plain GET of a new URL cannot stand for.
-func (c *crawler) redirect(ctx context.Context, t *task.Task, result *task.FetchResult) error {
-	policy := c.settings.Redirects
-	target, err := task.ParseURL(result.MovedTo)
-	if err != nil || !policy.Follow || t.Verb() != http.MethodGet || target.String() == c.here.String() {
-		return nil
-	}
-	if t.State.Nesting >= policy.Max {
-		return task.Errorf(task.KindTooManyRedirects, "still redirected after %d hops", policy.Max)
-	}
-	result.Outcome, result.Error = task.OK, nil
+func (c *crawler) redirect(ctx context.Context, t *task.Task, target task.URL) error {
 	child := c.child(target)
 	child.State.Nesting = t.State.Nesting + 1
 	switch {

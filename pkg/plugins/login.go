@@ -32,13 +32,12 @@ type loginOptions struct {
 
 // login makes a declared request before a job's first page, and again when its session has ended.
 type login struct {
-	watcher
+	PassThrough
 	settings  *fetcher.Settings
 	request   task.Task
 	formPage  string
 	loggedOut signs
-	// legible is set when a proxy could read the request.
-	legible bool
+	url       task.URL // of the request
 	// session is shared by the hosts of one domain, as their cookies are.
 	session string
 	// futile counts the renewals since a page was last seen logged in.
@@ -75,15 +74,21 @@ func newLogin(site fetcher.Site, options fetcher.Options) (FetchPoint, error) {
 	if err != nil {
 		domain = site.Name
 	}
-	l.legible = u.Scheme != "https" || site.Settings.TLS.SkipVerify
+	l.url = u
 	l.session = fmt.Sprintf("login-%016x", xxh3.HashString(domain+" "+u.String()))
 	return l, l.loggedOut.check("logged_out ")
 }
 
-func (l *login) Fetch(ctx context.Context, t *task.Task, prev *task.FetchResult) (*task.FetchResult, error) {
-	if prev != nil {
-		return l.next.Fetch(ctx, t, prev)
-	}
+func (l *login) WrapDownload(next FetchPoint) FetchPoint {
+	return PointFunc(func(ctx context.Context, t *task.Task, prev *task.FetchResult) (*task.FetchResult, error) {
+		if prev != nil {
+			return next.Fetch(ctx, t, prev)
+		}
+		return l.fetchLoggedIn(ctx, t, next)
+	})
+}
+
+func (l *login) fetchLoggedIn(ctx context.Context, t *task.Task, next FetchPoint) (*task.FetchResult, error) {
 	withheld := l.whyWithheld(t)
 	trusted, generation := withheld == "", uint64(0)
 	if trusted {
@@ -93,22 +98,22 @@ func (l *login) Fetch(ctx context.Context, t *task.Task, prev *task.FetchResult)
 			return nil, err
 		}
 	}
-	result, err := l.next.Fetch(ctx, t, nil)
+	result, err := next.Fetch(ctx, t, nil)
 	if err != nil {
 		return result, err
 	}
-	mark, err := l.loggedOut.find(result)
-	if mark == "" {
+	sign, err := l.loggedOut.find(result)
+	if sign == "" {
 		if trusted && result.MovedTo == "" {
 			l.futile.Store(0)
 		}
 		return result, err
 	}
 	if !trusted {
-		return result, task.Errorf(task.KindLogin, "logged out (%s), and %s", mark, withheld)
+		return result, task.Errorf(task.KindLogin, "logged out (%s), and %s", sign, withheld)
 	}
 	_, err = RuntimeOf(ctx).Once(ctx, l.session, generation, func(ctx context.Context) error { return l.renew(ctx, t) })
-	if again, passing := errors.AsType[*Retry](err); passing {
+	if again, transient := errors.AsType[*Retry](err); transient {
 		err = &Retry{Cause: task.Errorf(again.Cause.Kind, "%s", again.Cause.Message), FromStart: true}
 	} else if cause, ok := errors.AsType[*task.Error](err); ok && cause.Unsent {
 		err = task.Errorf(cause.Kind, "%s", cause.Message) // the task's own request did go out
@@ -116,7 +121,7 @@ func (l *login) Fetch(ctx context.Context, t *task.Task, prev *task.FetchResult)
 	if err != nil {
 		return result, err
 	}
-	return result, &Retry{Cause: task.Errorf(task.KindLogin, "logged out: %s", mark), FromStart: true}
+	return result, &Retry{Cause: task.Errorf(task.KindLogin, "logged out: %s", sign), FromStart: true}
 }
 
 // whyWithheld says why a task may not cause a login, and is "" if it may.
@@ -124,7 +129,7 @@ func (l *login) whyWithheld(t *task.Task) string {
 	switch {
 	case !l.settings.Trusts(t.Job):
 		return "job " + t.Job + " is not in the site's credentials_for"
-	case t.Proxy != "" && l.legible:
+	case l.settings.ProxyCanRead(t, l.url):
 		return "the task's own proxy could read the login request: put the proxy in the site's settings"
 	}
 	return ""
@@ -152,9 +157,9 @@ func (l *login) logIn(ctx context.Context, t *task.Task) error {
 		return err
 	}
 	defer answer.Close()
-	mark, err := l.loggedOut.find(answer)
-	if mark != "" {
-		return unsent(task.KindLogin, "still logged out after the login request (%s): check the credentials", mark)
+	sign, err := l.loggedOut.find(answer)
+	if sign != "" {
+		return unsent(task.KindLogin, "still logged out after the login request (%s): check the credentials", sign)
 	}
 	return err
 }
@@ -183,9 +188,13 @@ func (l *login) visit(ctx context.Context, request *task.Task, what string) (*ta
 	answer, err := RuntimeOf(ctx).Visit(ctx, request)
 	if err != nil {
 		answer.Close()
+		if cause, ok := errors.AsType[*task.Error](err); ok && cause.Kind == task.KindRedirect {
+			return nil, unsent(task.KindLogin, "the %s was not sent on: %s. If that is the login page, give it as the url", what, cause.Message)
+		}
 		return nil, fmt.Errorf("%s: %w", what, err)
 	}
-	if l.settings.Judge(answer); answer.Status >= http.StatusBadRequest && !answer.Outcome.Success() {
+	l.settings.Judge(answer)
+	if answer.Status >= http.StatusBadRequest && !answer.Outcome.Success() {
 		answer.Close()
 		cause := unsent(task.KindLogin, "the %s was answered with status %d", what, answer.Status)
 		if l.settings.Retry.Statuses.Has(answer.Status) {

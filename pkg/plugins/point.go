@@ -18,6 +18,36 @@ type FetchPoint interface {
 	Fetch(ctx context.Context, t *task.Task, prev *task.FetchResult) (*task.FetchResult, error)
 }
 
+// PointFunc makes a function a FetchPoint.
+type PointFunc func(ctx context.Context, t *task.Task, prev *task.FetchResult) (*task.FetchResult, error)
+
+// Fetch calls f.
+func (f PointFunc) Fetch(ctx context.Context, t *task.Task, prev *task.FetchResult) (*task.FetchResult, error) {
+	return f(ctx, t, prev)
+}
+
+// PassThrough is embedded by a point that only wraps the download, processes pages or has hooks.
+type PassThrough struct{}
+
+// Fetch changes nothing.
+func (PassThrough) Fetch(_ context.Context, _ *task.Task, prev *task.FetchResult) (*task.FetchResult, error) {
+	return prev, nil
+}
+
+// DownloadWrapper is a point that acts both before and after the download, wherever it is listed.
+type DownloadWrapper interface {
+	// WrapDownload is called once, and returns what runs in the download's place. The wrapper
+	// listed first is the innermost. One that drops a result from next closes it.
+	WrapDownload(next FetchPoint) FetchPoint
+}
+
+// PageProcessor is a point that works on a fetched page, such as by extracting its text.
+type PageProcessor interface {
+	// ProcessPage may change the whole response that is about to become the task's result. It holds
+	// no token of the site, so it delays no request, and can make none. Its errors mean what Fetch's do.
+	ProcessPage(ctx context.Context, t *task.Task, result *task.FetchResult) error
+}
+
 // Factory sets a point up for one site.
 type Factory func(site fetcher.Site, options fetcher.Options) (FetchPoint, error)
 

@@ -78,7 +78,10 @@ func (r *Registry) Build(site fetcher.Site) (*Chain, error) {
 		}
 		chain.steps = append(chain.steps, step{plugin.Name, point})
 	}
-	chain.steps = attachWatchers(chain.steps)
+	if err := wrapDownload(chain.steps); err != nil {
+		chain.Close()
+		return nil, unsent(task.KindSettings, "%v", err)
+	}
 	return chain, nil
 }
 

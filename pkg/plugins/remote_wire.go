@@ -63,7 +63,8 @@ func encodeCall(call remoteCall, result *task.FetchResult) ([]byte, error) {
 	if page == nil {
 		return marshal(call)
 	}
-	if seen.ContentType = page.ContentType; page.Size < maxCallBytes {
+	seen.ContentType = page.ContentType
+	if page.Size < maxCallBytes {
 		var err error
 		if page.IsText() {
 			seen.Text = new(string)
@@ -106,7 +107,8 @@ func decodeReply(data []byte) (*remoteReply, error) {
 	case reply.Error == nil && (reply.Retry || reply.Banned):
 		return nil, errors.New("retry and banned need an error")
 	case reply.Error != nil:
-		if reply.Error.Kind = cmp.Or(reply.Error.Kind, task.KindPlugin); !task.ValidName(string(reply.Error.Kind)) {
+		reply.Error.Kind = cmp.Or(reply.Error.Kind, task.KindPlugin)
+		if !task.ValidName(string(reply.Error.Kind)) {
 			return nil, errors.New("an error's kind is " + task.NameRule)
 		}
 	case reply.Result != nil && reply.Result.Status != 0 && (reply.Result.Status < 100 || reply.Result.Status > 999):

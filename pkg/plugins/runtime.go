@@ -8,6 +8,7 @@ import (
 
 // Runtime is what the worker does for a point while it handles one task.
 // A point returns its errors as they are, or wrapped with %w: some mean "later".
+// In the page stage only Call and Discover work.
 type Runtime interface {
 	// Download makes one request with the task's downloader, under the site's token, robots.txt,
 	// guard and cookie jar. It follows no redirect. The result is judged; the caller closes it.
@@ -16,6 +17,7 @@ type Runtime interface {
 
 	// Visit makes a request of the point's own over HTTP and follows its redirects,
 	// each under the right site's token and with the job's cookies. robots.txt does not apply.
+	// Its body stays within its origin: a redirect that would carry it elsewhere is an error of kind redirect.
 	Visit(ctx context.Context, t *task.Task) (*task.FetchResult, error)
 
 	// Once runs step on one worker of the fleet, for this job and name, unless it has

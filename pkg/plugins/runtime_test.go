@@ -46,7 +46,13 @@ func (w *worker) run(t task.Task) (*task.FetchResult, error) {
 	if t.URL == "" {
 		t.URL = "http://a.example/"
 	}
-	return w.Fetch(plugins.WithRuntime(context.Background(), w), &t)
+	ctx := plugins.WithRuntime(context.Background(), w)
+	result, err := w.Fetch(ctx, t.Clone())
+	if err != nil || !w.HasPageStage(&t) {
+		return result, err
+	}
+	w.settings.Judge(result)
+	return result, w.ProcessPage(ctx, &t, result)
 }
 
 func (w *worker) Download(_ context.Context, t *task.Task) (*task.FetchResult, error) {

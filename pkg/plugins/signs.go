@@ -15,7 +15,7 @@ import (
 // maxSearchedText is how much of a page a body pattern is searched in.
 const maxSearchedText = 4 << 20
 
-// signs tell a kind of answer, such as a ban, by any one of three marks.
+// signs tell a kind of answer, such as a ban, by any one of three signs.
 type signs struct {
 	Status fetcher.StatusSet `yaml:"status"`
 	Body   *regexp.Regexp    `yaml:"body"`
@@ -35,7 +35,7 @@ func (s *signs) check(path string) error {
 	return nil
 }
 
-// find describes the mark that a result bears, and returns "" if it has none.
+// find describes the sign that a result bears, and returns "" if it has none.
 func (s *signs) find(result *task.FetchResult) (string, error) {
 	target := result.MovedTo
 	if target == "" && len(result.Redirects) > 0 {

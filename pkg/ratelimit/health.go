@@ -1,89 +1,172 @@
 package ratelimit
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
-// Policy is what a site's settings and its operator ask for.
-type Policy struct {
-	Delay       time.Duration
-	Concurrency int
-	// NotBefore holds the whole site back. Paused does so for as long as it is set.
-	NotBefore Instant
-	Paused    bool
-	// Downloader is needed by those of the site's tasks that name none.
-	Downloader string
-}
-
-// Health is what workers have learned about a site. The scheduler obeys the first three
-// fields; what they should be is the worker's decision.
+// Health is what the fleet has learned about a site from its answers. Only Apply changes it.
 type Health struct {
 	Slowdown    time.Duration // added to the delay
 	CrawlDelay  time.Duration // also means one token
 	PausedUntil Instant
-	// Strikes counts errors since the last success, and Throttles the pauses among them.
-	Strikes, Throttles int
-	// ThrottledSince is when the site began to refuse every request, and RefusedUpTo
-	// the last parcel that ends for that reason without a try.
-	ThrottledSince Instant
-	RefusedUpTo    uint64
-	// RobotsUntil is how long the token that is fetching robots.txt has it to itself.
-	RobotsUntil Instant
-	Outages     []Outage
+	// Strikes counts the errors and refusals since the last sound answer.
+	Strikes int
+	// RefusedSince is when the site began to refuse every request, and RefusedTasks counts the
+	// different tasks that it has refused since. Parcels up to RefusedUpTo end without a try.
+	RefusedSince Instant
+	RefusedTasks int
+	RefusedUpTo  uint64
+	// RobotsLock is until when one token has the fetching of robots.txt to itself.
+	RobotsLock Instant
+	Outages    []Outage
 }
 
-// Outage is an origin that cannot be reached.
-type Outage struct {
-	Origin        string
-	Kind, Message string
-	Since         Instant
-	Probes        int
-	NextProbe     Instant
-	// Witness is the first worker to fail. Confirmed is set once another has too,
-	// and Passes counts how often the witness has left the next probe to others.
-	Witness   string
-	Confirmed bool
-	Passes    int
-	// DeadUpTo is the last parcel whose tasks end with this cause, or zero while there is hope.
-	DeadUpTo uint64
-}
-
-// Pace returns the delay and number of tokens that apply now.
-func (h *Health) Pace(p Policy) (delay time.Duration, tokens int) {
-	if h.CrawlDelay > 0 {
-		return max(p.Delay, h.CrawlDelay) + h.Slowdown, 1
-	}
-	return p.Delay + h.Slowdown, max(p.Concurrency, 1)
-}
-
-// Troubled reports whether the site has had errors that it has not yet lived down.
+// Troubled reports whether the site's errors still count.
 func (h *Health) Troubled() bool {
-	return h.Slowdown > 0 || h.Strikes > 0 || h.ThrottledSince != 0 || len(h.Outages) > 0
+	return h.Slowdown > 0 || h.Strikes > 0 || h.RefusedSince != 0 || len(h.Outages) > 0
 }
 
-func (h *Health) code(c *codec) {
-	known := h.Troubled() || h.CrawlDelay > 0 || h.PausedUntil != 0 || h.RobotsUntil != 0
-	if c.flag(&known); !known {
+// Refusing reports whether the site keeps refusing requests. It may be only those pages
+// that it refuses, so the next request should be for an unrelated one.
+func (h *Health) Refusing() bool { return h.RefusedSince != 0 && h.Strikes >= 2 }
+
+// GaveUpOn reports whether a parcel's tasks are to end untried, as the site refuses everything.
+func (h *Health) GaveUpOn(parcel uint64, now Instant) bool {
+	return h.RefusedUpTo >= parcel && now.Sub(h.PausedUntil) < verdictLifetime
+}
+
+// Clone returns a copy that shares nothing.
+func (h *Health) Clone() Health {
+	c := *h
+	c.Outages = slices.Clone(h.Outages)
+	return c
+}
+
+// Event is what an Update reports.
+type Event int
+
+const (
+	// NoEvent changes nothing but the pause.
+	NoEvent Event = iota
+	// Answered is a sound answer. It ends a run of errors, and narrows the delay.
+	Answered
+	// Errored is a server error, a timeout or a broken connection. From the second in a row it widens the delay.
+	Errored
+	// Refused is an answer that says to come back later. It counts as an error too.
+	Refused
+	// Unreachable is a failed try to reach Origin, which Probe describes.
+	Unreachable
+	// ProbeSkipped means that the witness of Origin's outage has left the next probe to other workers.
+	ProbeSkipped
+	// CrawlDelayRead sets the Crawl-delay.
+	CrawlDelayRead
+	// RobotsLocked takes the lock on robots.txt if it is free, and RobotsUnlocked frees it.
+	RobotsLocked
+	RobotsUnlocked
+	// BacklogEnded forgets a run of refusals, which says nothing about the tasks that come next.
+	BacklogEnded
+)
+
+// Update is one change to a site's Health. The zero value changes nothing.
+type Update struct {
+	Event Event
+	// Origin is the scheme, host and port that was asked. With an answer of any kind, its outage ends.
+	Origin string
+	// PauseUntil pauses the site, unless it is already paused for longer.
+	PauseUntil Instant
+	Limits     Limits
+	// Parcel is the newest one that ends untried if this update makes the fleet give up.
+	Parcel uint64
+	// NewTask is set for the refusal of a task that had not been refused before.
+	NewTask    bool
+	Probe      Probe
+	CrawlDelay time.Duration
+	RobotsLock Instant
+}
+
+// Limits are the site's settings that an Update needs.
+type Limits struct {
+	Delay, MaxSlowdown time.Duration
+	// GiveUp is how long the refusals, or the outage, may last.
+	GiveUp time.Duration
+}
+
+// Apply changes the health by an update.
+func (h *Health) Apply(u Update, now Instant) {
+	switch u.Event {
+	case Answered:
+		h.narrowDelay()
+		h.forgetRefusals()
+		h.endOutage(u.Origin)
+	case Errored:
+		h.strike(u.Limits)
+		h.endOutage(u.Origin)
+	case Refused:
+		h.noteRefusal(u, now)
+		h.endOutage(u.Origin)
+	case Unreachable:
+		h.noteProbe(u, now)
+	case ProbeSkipped:
+		if o := h.outage(u.Origin); o != nil {
+			o.Skips++
+		}
+	case CrawlDelayRead:
+		h.CrawlDelay = u.CrawlDelay
+	case RobotsLocked:
+		if h.RobotsLock <= now {
+			h.RobotsLock = u.RobotsLock
+		}
+	case RobotsUnlocked:
+		h.RobotsLock = 0
+	case BacklogEnded:
+		h.forgetRefusals()
+	}
+	h.PausedUntil = max(h.PausedUntil, u.PauseUntil)
+}
+
+const leastSlowdown = 100 * time.Millisecond
+
+func (h *Health) strike(limits Limits) {
+	h.Strikes++
+	if h.Strikes >= 2 {
+		h.Slowdown = min(max(2*h.Slowdown+limits.Delay, leastSlowdown), limits.MaxSlowdown)
+	}
+}
+
+func (h *Health) narrowDelay() {
+	h.Strikes, h.Slowdown = 0, h.Slowdown*3/4
+	if h.Slowdown < leastSlowdown/10 {
+		h.Slowdown = 0
+	}
+}
+
+// A site's untried tasks end only once it has refused this many different ones in a row.
+// Fewer do if it asks for such long pauses that few fit in the time to give up.
+const (
+	refusalsToGiveUp     = 8
+	longRefusalsToGiveUp = 3
+)
+
+func (h *Health) noteRefusal(u Update, now Instant) {
+	if h.RefusedSince == 0 {
+		h.RefusedSince = now
+	}
+	if h.PausedUntil > now {
+		return // requests that were in flight together count as one
+	}
+	h.strike(u.Limits)
+	if !u.NewTask {
 		return
 	}
-	number(c, &h.Slowdown)
-	number(c, &h.CrawlDelay)
-	number(c, &h.PausedUntil)
-	number(c, &h.Strikes)
-	number(c, &h.Throttles)
-	number(c, &h.ThrottledSince)
-	number(c, &h.RefusedUpTo)
-	number(c, &h.RobotsUntil)
-	list(c, &h.Outages, (*Outage).code)
+	h.RefusedTasks++
+	needed := refusalsToGiveUp
+	if u.PauseUntil.Sub(now) > max(u.Limits.GiveUp/4, longestGuess(u.Limits.GiveUp)) {
+		needed = longRefusalsToGiveUp
+	}
+	if h.RefusedTasks >= needed && now.Sub(h.RefusedSince) >= u.Limits.GiveUp {
+		h.RefusedUpTo = max(h.RefusedUpTo, u.Parcel)
+	}
 }
 
-func (o *Outage) code(c *codec) {
-	text(c, &o.Origin)
-	text(c, &o.Kind)
-	text(c, &o.Message)
-	number(c, &o.Since)
-	number(c, &o.Probes)
-	number(c, &o.NextProbe)
-	text(c, &o.Witness)
-	c.flag(&o.Confirmed)
-	number(c, &o.Passes)
-	number(c, &o.DeadUpTo)
-}
+func (h *Health) forgetRefusals() { h.RefusedSince, h.RefusedTasks, h.RefusedUpTo = 0, 0, 0 }

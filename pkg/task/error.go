@@ -38,6 +38,7 @@ const (
 	KindRender            Kind = "render"
 	KindPlugin            Kind = "plugin"
 	KindSettings          Kind = "settings"
+	KindResources         Kind = "resources"
 	KindInterrupted       Kind = "interrupted"
 	KindCrashed           Kind = "crashed"
 	KindCancelled         Kind = "cancelled"
@@ -48,7 +49,7 @@ var Kinds = []Kind{
 	KindInvalid, KindStatus, KindRedirect, KindRobots, KindPrivateAddress, KindNotAllowed, KindDNS, KindConnect,
 	KindProxy, KindTLS, KindTimeout, KindReset, KindProtocol, KindTruncated, KindCorrupt, KindTooLarge,
 	KindTooManyRedirects, KindRobotsUnavailable, KindThrottled, KindBanned, KindLogin, KindSitemap, KindRender,
-	KindPlugin, KindSettings, KindInterrupted, KindCrashed, KindCancelled,
+	KindPlugin, KindSettings, KindResources, KindInterrupted, KindCrashed, KindCancelled,
 }
 
 // Outcome returns the outcome of a task that ends with this kind of error.

@@ -10,15 +10,16 @@ type State struct {
 	Round int `msgpack:"round,omitempty"`
 	// Rejected is why the seeder could make no task of an input line.
 	Rejected string `msgpack:"rejected,omitempty"`
-	// Ahead puts the task before its site's backlog.
+	// Ahead puts the task at the front of its site's queue.
 	Ahead bool `msgpack:"ahead,omitempty"`
 
 	// Retries counts the tries that did not end the task, and Failures those
 	// of them that count against the site's retry limit.
 	Retries  int `msgpack:"retries,omitempty"`
 	Failures int `msgpack:"failures,omitempty"`
-	// ThrottledAt is when the site first told this task to come back later.
-	ThrottledAt time.Time `msgpack:"throttled_at,omitempty"`
+	// WaitingSince is when a request of this task first had to be made again at no cost in
+	// attempts: the site asked for a pause, or the worker could not keep the answer.
+	WaitingSince time.Time `msgpack:"throttled_at,omitempty"`
 	// LastProxy is the proxy of the previous try, without credentials.
 	LastProxy string `msgpack:"last_proxy,omitempty"`
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fetchpoint/fetchpoint/internal/broker"
+	"github.com/fetchpoint/fetchpoint/internal/scheduler"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/browser"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/httpfetch"
@@ -16,25 +17,28 @@ import (
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/sites"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/webdriver"
 	"github.com/fetchpoint/fetchpoint/pkg/plugins"
-	"github.com/fetchpoint/fetchpoint/pkg/ratelimit"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
 // NATS says how to reach NATS.
 type NATS = broker.Config
 
+// Redis says how to reach Redis.
+type Redis = scheduler.RedisConfig
+
 // The defaults of Config.
 const (
 	DefaultFetches = 256
+	DefaultLease   = scheduler.DefaultLease
 	DefaultGrace   = 30 * time.Second
 )
 
 // Config sets a worker up. Only NATS and Redis are required.
 type Config struct {
 	NATS  NATS
-	Redis ratelimit.RedisConfig
-	// Tokens, if set, is used in place of Redis.
-	Tokens ratelimit.Store
+	Redis Redis
+	// Embedded, if set, takes the place of Redis.
+	Embedded *Embedded
 	// Lease is how long a silent worker keeps its tokens. All of a fleet's workers need the same.
 	Lease time.Duration
 
@@ -68,13 +72,17 @@ type Config struct {
 	Browser   browser.Config
 	WebDriver webdriver.Config
 
-	// Alone means that no other worker will come, so a task that this one cannot do fails.
-	Alone bool
-	// Answered, if set, names tasks that already have a result, which are then skipped.
-	Answered func(job, resultID string) bool
 	// Stored, if set, hears of each result once it is stored. It must not block or keep the page.
 	Stored func(*task.FetchResult)
 	Log    *slog.Logger
+}
+
+// Embedded makes a worker the only one of its fleet. It keeps the schedule in memory, and fails a task that it cannot do.
+type Embedded struct {
+	// Resumed makes each site wait out its delay first, as an earlier run may just have asked it.
+	Resumed bool
+	// Answered, if set, names the tasks for which that run stored a result. They are skipped.
+	Answered func(job, resultID string) bool
 }
 
 func (c Config) withDefaults() (Config, error) {
@@ -84,7 +92,7 @@ func (c Config) withDefaults() (Config, error) {
 	if c.Lease != 0 && c.Lease < time.Second {
 		return c, errors.New("a lease is at least 1s")
 	}
-	c.Fetches, c.Grace, c.Lease = cmp.Or(c.Fetches, DefaultFetches), cmp.Or(c.Grace, DefaultGrace), cmp.Or(c.Lease, ratelimit.DefaultLease)
+	c.Fetches, c.Grace, c.Lease = cmp.Or(c.Fetches, DefaultFetches), cmp.Or(c.Grace, DefaultGrace), cmp.Or(c.Lease, DefaultLease)
 	c.Log = cmp.Or(c.Log, slog.Default())
 	c.NATS.Log = cmp.Or(c.NATS.Log, c.Log)
 	if c.Secrets == nil {

@@ -23,7 +23,6 @@ import (
 	"github.com/fetchpoint/fetchpoint/pkg/client"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/sites"
-	"github.com/fetchpoint/fetchpoint/pkg/ratelimit"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 	"github.com/fetchpoint/fetchpoint/pkg/worker"
 )
@@ -148,7 +147,7 @@ func (f *fleet) startWorker(config worker.Config) (stop func()) {
 	f.Helper()
 	defaults := fetcher.DefaultSettings()
 	defaults.Delay, defaults.Retry.Wait = 0, 20*time.Millisecond
-	config.NATS, config.Redis, config.Defaults = f.nats, ratelimit.RedisConfig{URL: servers.Redis.URL()}, &defaults
+	config.NATS, config.Redis, config.Defaults = f.nats, worker.Redis{URL: servers.Redis.URL()}, &defaults
 	config.Log = slog.New(slog.NewTextHandler(&f.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	if config.AllowNets == nil {
 		config.AllowNets = []string{"loopback"}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
+	"strconv"
 	"time"
 )
 
@@ -44,6 +45,11 @@ func (system) OnDone(ctx context.Context, f func()) func() bool { return context
 func (system) Random() uint64                                   { return rand.Uint64() }
 
 func (system) Wait(ctx context.Context, signal <-chan struct{}, timeout time.Duration) (bool, error) {
+	select {
+	case <-signal: // which spares a timer, and a look at ctx
+		return true, nil
+	default:
+	}
 	var passed <-chan time.Time
 	if timeout != Forever {
 		passed = time.After(timeout)
@@ -82,4 +88,9 @@ func WithEither(ctx context.Context, c Clock, other context.Context) (context.Co
 		stop()
 		cancel(nil)
 	}
+}
+
+// RandomID returns text that no other call returns, but by a chance in 2¹²⁸.
+func RandomID(c Clock) string {
+	return strconv.FormatUint(c.Random(), 36) + strconv.FormatUint(c.Random(), 36)
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/fetchpoint/fetchpoint/internal/base/keyset"
 	"github.com/fetchpoint/fetchpoint/internal/broker"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
-	"github.com/fetchpoint/fetchpoint/pkg/ratelimit"
 	"github.com/fetchpoint/fetchpoint/pkg/worker"
 )
 
@@ -24,13 +23,13 @@ func Defaults() fetcher.Settings {
 
 // NewWorker returns the server's one worker.
 func (s *Server) NewWorker(ctx context.Context, config worker.Config) (*worker.Worker, error) {
-	config.NATS.InProcess, config.Tokens, config.Alone, config.Defaults = s, ratelimit.NewMemoryStore(s.Resumed), true, new(Defaults())
+	config.NATS.InProcess, config.Embedded, config.Defaults = s, &worker.Embedded{Resumed: s.Resumed}, new(Defaults())
 	if s.Resumed {
 		answered, err := answeredTasks(ctx, config.NATS)
 		if err != nil {
 			return nil, err
 		}
-		config.Answered = func(job, id string) bool { return answered[job] != nil && answered[job].Has(id) }
+		config.Embedded.Answered = func(job, id string) bool { return answered[job] != nil && answered[job].Has(id) }
 	}
 	return worker.New(ctx, config)
 }

@@ -72,5 +72,5 @@ func unready(stats worker.Stats) string {
 	case !stats.Redis:
 		return "Redis is out of reach"
 	}
-	return stats.Barred
+	return stats.Fenced
 }

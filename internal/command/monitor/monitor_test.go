@@ -72,7 +72,7 @@ func TestReadinessSaysWhy(t *testing.T) {
 		"503 draining":              {NATS: true, Redis: true, Draining: true},
 		"503 NATS is out of reach":  {Redis: true},
 		"503 Redis is out of reach": {NATS: true},
-		"503 another Redis":         {NATS: true, Redis: true, Barred: "another Redis"},
+		"503 another Redis":         {NATS: true, Redis: true, Fenced: "another Redis"},
 	} {
 		config := watching(&fixedWorker{stats: stats})
 		if status, body := get(config, ReadyPath); fmt.Sprint(status, " ", body) != want+"\n" {

@@ -23,7 +23,7 @@ func (s state) Collect(metrics chan<- prometheus.Metric) {
 	out.plain("redis_up", "1 if Redis is in reach.", bit(stats.Redis))
 	out.plain("leader", "1 if this worker indexes new tasks.", bit(stats.Leader))
 	out.plain("draining", "1 once the worker has been told to stop.", bit(stats.Draining))
-	out.plain("barred", "1 if the worker refuses work because the others use another Redis.", bit(stats.Barred != ""))
+	out.plain("barred", "1 if the worker refuses work because the others use another Redis.", bit(stats.Fenced != ""))
 	out.plain("memory_short", "1 while the worker takes less work to stay inside its memory limit.", bit(s.Crowded()))
 	if report := s.Worker.Report(); report.Surveyed {
 		out.fleet(report)

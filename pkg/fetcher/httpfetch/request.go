@@ -126,9 +126,8 @@ func (x *exchange) compose(ctx context.Context) error {
 // earnsCredentials reports whether the site's credentials may go with this request.
 // A task must not be able to steer them to another host, or past a proxy of its own that could read them.
 func (x *exchange) earnsCredentials() bool {
-	legible := x.URL.Scheme != "https" || x.settings.TLS.SkipVerify
 	return !x.Anonymous && x.URL.Site() == x.site.Name && x.settings.Trusts(x.Task.Job) &&
-		(x.Task.Proxy == "" || !legible) && x.Task.Headers.Values("Host") == nil
+		!x.settings.ProxyCanRead(x.Task, x.URL) && x.Task.Headers.Values("Host") == nil
 }
 
 // merge takes a header from the site or the task. Cookies are set aside, to be merged by name.

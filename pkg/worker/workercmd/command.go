@@ -15,7 +15,6 @@ import (
 	"github.com/fetchpoint/fetchpoint/internal/command/headroom"
 	"github.com/fetchpoint/fetchpoint/internal/command/localhttp"
 	"github.com/fetchpoint/fetchpoint/internal/command/monitor"
-	"github.com/fetchpoint/fetchpoint/pkg/ratelimit"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 	"github.com/fetchpoint/fetchpoint/pkg/worker"
 )
@@ -49,7 +48,7 @@ Each flag has a variable: --allow-net is FETCHPOINT_ALLOW_NET.`,
 		f.StringVar(&config.Redis.Cert, "redis-cert", "", "PEM `FILE` of a client certificate for Redis")
 		f.StringVar(&config.Redis.Key, "redis-key", "", "PEM `FILE` of that certificate's key")
 		f.DurationVar(&config.Grace, "grace", worker.DefaultGrace, "how long fetches may go on after SIGTERM")
-		f.DurationVar(&config.Lease, "lease", ratelimit.DefaultLease, "how long a silent worker keeps its tokens; the same on all workers")
+		f.DurationVar(&config.Lease, "lease", worker.DefaultLease, "how long a silent worker keeps its tokens; the same on all workers")
 	})
 	cli.FetchFlags(flags, &config)
 	cli.WithVariables(flags, watch.define)
@@ -75,7 +74,7 @@ func run(ctx context.Context, config worker.Config, watch watchFlags) error {
 	addHooks(&config, results, headroom.Watch(watching, config.Log))
 	cli.RelaxCollector()
 	w, err := worker.New(ctx, config)
-	if _, misconfigured := errors.AsType[worker.ConfigError](err); misconfigured || errors.Is(err, ratelimit.ErrEvicting) {
+	if _, misconfigured := errors.AsType[worker.ConfigError](err); misconfigured {
 		return cli.Usage(err)
 	} else if err != nil {
 		return err
@@ -108,7 +107,8 @@ func run(ctx context.Context, config worker.Config, watch watchFlags) error {
 func addHooks(config *worker.Config, results *monitor.Results, memory *headroom.Gauge) {
 	stored, crowded := config.Stored, config.Crowded
 	config.Stored = func(r *task.FetchResult) {
-		if results.Count(r); stored != nil {
+		results.Count(r)
+		if stored != nil {
 			stored(r)
 		}
 	}

@@ -1,0 +1,85 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/fetchpoint/fetchpoint/internal/broker"
+	"github.com/fetchpoint/fetchpoint/internal/lifecycle"
+	"github.com/fetchpoint/fetchpoint/internal/scheduler"
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+// JobStore holds the records of jobs.
+type JobStore interface {
+	Get(ctx context.Context, name string) (*broker.Job, error)
+	Ensure(ctx context.Context, name string, change func(job *broker.Job, isNew bool) error) (*broker.Job, error)
+}
+
+// Queue is the task stream.
+type Queue interface {
+	// Read returns nil for a parcel that is finished.
+	Read(ctx context.Context, seq uint64) (*broker.Message, error)
+}
+
+// SetJobs takes a change of the stored jobs. A removed job is nil.
+func (c *Catalog) SetJobs(jobs map[string]*broker.Job) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for name, job := range jobs {
+		c.jobs[name] = job
+		if job == nil {
+			delete(c.jobs, name)
+		}
+	}
+}
+
+// Job returns a job as last heard of, or nil. Do not change it.
+func (c *Catalog) Job(name string) *broker.Job {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.jobs[name]
+}
+
+// Jobs lists all jobs by name.
+func (c *Catalog) Jobs() []*broker.Job {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return slices.SortedFunc(maps.Values(c.jobs), func(a, b *broker.Job) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// JobState says what to do with a job's tasks. One that is not known yet runs.
+func (c *Catalog) JobState(name string) scheduler.JobState {
+	switch job := c.Job(name); {
+	case job == nil || job.State == broker.Running:
+		return scheduler.Running
+	case job.State == broker.Cancelled || job.State == broker.Removing:
+		return scheduler.Cancelled
+	}
+	return scheduler.Paused
+}
+
+// ReadJob asks NATS for the job of a parcel, and returns nil if that has been removed.
+//
+// An application may publish to a job that does not exist yet, which ReadJob then makes. Seeders and
+// workers queue tasks only in jobs that exist, so a parcel of theirs without a job is a leftover.
+func (c *Catalog) ReadJob(ctx context.Context, name string, parcel uint64) (*broker.Job, error) {
+	job, err := c.jobStore.Get(ctx, name)
+	if !errors.Is(err, broker.ErrNoJob) {
+		return job, err
+	}
+	m, err := c.queue.Read(ctx, parcel)
+	if m == nil {
+		return nil, err
+	}
+	if first, _, _ := lifecycle.Open(task.SplitParcel(m.Data)[0]); lifecycle.HasKey(first) && name != broker.StrayJob {
+		return nil, nil
+	}
+	return c.jobStore.Ensure(ctx, name, func(job *broker.Job, isNew bool) error {
+		job.Open = job.Open || isNew
+		return nil
+	})
+}

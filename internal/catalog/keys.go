@@ -1,0 +1,59 @@
+package catalog
+
+import (
+	"strings"
+
+	"github.com/fetchpoint/fetchpoint/internal/scheduler"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
+	"github.com/fetchpoint/fetchpoint/pkg/ratelimit"
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+// A token key names a set of rate tokens, and the health that goes with them. It is a site's name,
+// or one of two forms that no host has.
+const (
+	budgetPrefix = "@"
+	proxyInfix   = " through a proxy of job "
+)
+
+// TokenKey names the tokens that every request to a site needs.
+func (c *Catalog) TokenKey(site string) string {
+	if settings, _ := c.Settings(site); settings.Budget != "" && site != task.NoSite {
+		return budgetPrefix + settings.Budget
+	}
+	return site
+}
+
+// HealthKey names the tokens whose health the answer to a task's request for u may change. That is
+// TokenKey, unless the task's own proxy could forge the answer. Then the job has a set of its own,
+// which the request needs too, so that a forged pause or Crawl-delay holds up no other job.
+func (c *Catalog) HealthKey(job string, t *task.Task, u task.URL) string {
+	key := c.TokenKey(u.Site())
+	if t.Proxy == "" {
+		return key
+	}
+	if settings, _ := c.Settings(u.Site()); settings.ProxyCanRead(t, u) {
+		return key + proxyInfix + job
+	}
+	return key
+}
+
+// Shared reports whether a key is that of a budget, which several sites share.
+func Shared(key string) bool { return strings.HasPrefix(key, budgetPrefix) }
+
+// Policy returns the rules for the tokens named key, of which site is a user.
+func (c *Catalog) Policy(key, site string) scheduler.Policy {
+	if site == task.NoSite {
+		return scheduler.Policy{Policy: ratelimit.Policy{Concurrency: 8}, Downloader: fetcher.HTTP}
+	}
+	settings, _ := c.Settings(site)
+	p := scheduler.Policy{Downloader: settings.Downloader}
+	p.Delay, p.Concurrency = settings.Pace()
+	if strings.Contains(key, proxyInfix) {
+		p.Delay = 0 // the site's own token keeps it
+	}
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	p.Paused, p.NotBefore = c.paused[key], c.throttled[key]
+	return p
+}

@@ -1,0 +1,166 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/fetchpoint/fetchpoint/internal/lifecycle"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
+	"github.com/fetchpoint/fetchpoint/pkg/ratelimit"
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+// purpose is why a request is made.
+type purpose int
+
+const (
+	forPage   purpose = iota // the task's own
+	forPoint                 // a point's, such as a login
+	forRobots                // robots.txt
+)
+
+// call is one request with all that it needs.
+type call struct {
+	*fetcher.Request
+	purpose purpose
+	// must is set if ending the lease would undo earlier requests.
+	must bool
+	// needless, if set, is asked while the call waits for another site's token, and once it has it. Its error ends the call.
+	needless func() error
+
+	site *siteRuntime
+	// siteToken keeps the site's pace. healthToken takes what the answer says about the site,
+	// and is the same one unless the task's own proxy could forge that.
+	siteToken, healthToken *token
+}
+
+// delay is the longer of the tokens' delays.
+func (c *call) delay() time.Duration {
+	site, _ := c.siteToken.Health.Pace(c.siteToken.policy())
+	health, _ := c.healthToken.Health.Pace(c.healthToken.policy())
+	return max(site, health)
+}
+
+// request is the one way to the web. It holds a token of the URL's site throughout.
+func (t *taskRun) request(ctx context.Context, c *call) (*task.FetchResult, error) {
+	if t.lease == nil {
+		return nil, errPageStage
+	}
+	c.site = t.site
+	if name := c.URL.Site(); name != t.site.Name {
+		site, release, err := t.x.openSite(name)
+		if err != nil {
+			return nil, err
+		}
+		defer release()
+		defer t.lease.releaseBorrowed(len(t.lease.borrowed))
+		c.site = site
+	}
+	if refusal := cmp.Or(t.policy.Home.Permits(c.URL), c.site.Settings.Permits(c.URL)); refusal != nil {
+		return nil, refusal
+	}
+	if err := t.takeTokens(ctx, c); err != nil {
+		return nil, err
+	}
+	if err := t.admit(c); err != nil {
+		return nil, err
+	}
+	if err := t.restoreCrawlDelay(ctx, c); err != nil {
+		return nil, err
+	}
+	if c.purpose == forPage {
+		if err := t.checkRobots(ctx, c); err != nil {
+			return nil, err
+		}
+	}
+	response, err := t.send(ctx, c)
+	if err = t.assess(ctx, c, response, err); err != nil {
+		response.Close()
+	}
+	return response, err
+}
+
+// takeTokens finds the call's tokens among those in hand, and borrows any that is not.
+func (t *taskRun) takeTokens(ctx context.Context, c *call) (err error) {
+	l, name := t.lease, c.site.Name
+	siteKey, healthKey := t.x.Catalog.TokenKey(name), t.x.Catalog.HealthKey(t.job.Name, c.Task, c.URL)
+	c.siteToken, c.healthToken = l.held(siteKey), l.held(healthKey)
+	if c.healthToken == nil && healthKey != siteKey {
+		// No wait for this one: the site's own token may be in hand, and other jobs need that.
+		var due ratelimit.Instant
+		c.healthToken, due, err = l.tryBorrow(ctx, healthKey, name)
+		if c.healthToken == nil {
+			due = max(due, t.x.Scheduler.Now().Add(time.Second))
+			return cmp.Or(err, observed(lifecycle.Observation{Event: lifecycle.NotDue, Until: due.Time()}))
+		}
+	}
+	if c.siteToken == nil {
+		c.siteToken, err = l.borrow(ctx, siteKey, name, c.needless)
+		if err == nil && c.needless != nil {
+			err = c.needless()
+		}
+		c.must = c.must || c.site != t.site
+	}
+	c.healthToken = cmp.Or(c.healthToken, c.siteToken)
+	return err
+}
+
+func (t *taskRun) send(ctx context.Context, c *call) (*task.FetchResult, error) {
+	downloader, settings := fetcher.HTTP, c.site.Settings
+	if c.purpose == forPage {
+		downloader = cmp.Or(c.Task.Downloader, settings.Downloader)
+	}
+	f, err := c.site.fetcher(downloader)
+	if err != nil {
+		return nil, err
+	}
+	c.Anonymous = c.Anonymous || !settings.Trusts(t.job.Name)
+	jar := &t.lease.jar
+	if c.purpose != forRobots && settings.CookieJar {
+		if err := jar.load(ctx, c.URL); err != nil { // now, so that no wait for NATS comes after the lease is checked
+			return nil, storageError(err)
+		}
+		c.Jar = jar
+	}
+	if err := t.lease.awaitTokens(ctx, c); err != nil {
+		return nil, err
+	}
+	var response *task.FetchResult
+	if c.purpose == forPage && !c.Task.Repeatable() {
+		response, err = t.fetchOnce(ctx, c, f)
+	} else {
+		response, err = t.fetchUnderTokens(ctx, c, f)
+	}
+	if failure := jar.takeFailure(); failure != nil && err != nil {
+		err = storageError(failure)
+	}
+	switch {
+	case response == nil && err == nil:
+		err = task.Errorf(task.KindPlugin, "the %s downloader gave neither a result nor an error", downloader)
+	case response != nil && response.Downloader == "":
+		response.Downloader = downloader
+	}
+	return response, err
+}
+
+// fetchUnderTokens calls the downloader, and keeps the books even if that panics.
+func (t *taskRun) fetchUnderTokens(ctx context.Context, c *call, f fetcher.PageFetcher) (_ *task.FetchResult, err error) {
+	defer func() {
+		cause, known := errors.AsType[*task.Error](err)
+		if !known || !cause.Unsent || cause.Kind != task.KindPrivateAddress { // which reached nobody, so the next need not wait
+			now := t.x.Clock.Now()
+			c.siteToken.Used, c.healthToken.Used = now, now
+		}
+		t.requested = true
+		if c.purpose != forRobots {
+			t.pointRequests++
+		}
+		if c.purpose == forPage {
+			t.ownRequests++
+			t.Tried = t.Tried || !known || cause.Kind.Outcome() != task.Blocked
+		}
+	}()
+	return f.Fetch(ctx, c.Request)
+}

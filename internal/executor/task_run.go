@@ -1,0 +1,168 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+
+	"github.com/fetchpoint/fetchpoint/internal/broker"
+	"github.com/fetchpoint/fetchpoint/internal/catalog"
+	"github.com/fetchpoint/fetchpoint/internal/lifecycle"
+	"github.com/fetchpoint/fetchpoint/pkg/plugins"
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+// taskRun is one task in hand, until it has a result or is back in the queue. It is the points' plugins.Runtime.
+type taskRun struct {
+	x *Executor
+	// lease is nil in the page stage, which runs beside the lease and so must not touch it.
+	lease *leaseRun
+	// token is the lease's, for the page stage to see whether that has lapsed.
+	token *token
+	job   *broker.Job
+	// ctx is that of the points, and storing that of the task's last write.
+	ctx, storing context.Context
+
+	lifecycle.State
+	// url is that of the next request, and zero if the task is invalid.
+	url     task.URL
+	invalid error
+	// The task is in a parcel, and crashes counts the workers that died while they held it.
+	parcel  uint64
+	crashes int
+	markers []sendMarker
+	hop
+}
+
+// hop is what is known of the current run of the chain.
+type hop struct {
+	site   *siteRuntime
+	policy lifecycle.Policy
+	// requested is set by any request. pointRequests leaves out robots.txt, and ownRequests a login too.
+	requested                  bool
+	pointRequests, ownRequests int
+	pause                      *lifecycle.Pause
+}
+
+// newTaskRun opens a task of a parcel. One that an application published is named after its place.
+func (l *leaseRun) newTaskRun(parcel *broker.Message, index int, encoded []byte, crashes int) *taskRun {
+	t := &taskRun{x: l.x, lease: l, token: l.token, job: l.job, ctx: l.ctx, storing: l.storing, parcel: parcel.Seq, crashes: crashes}
+	opened, url, invalid := lifecycle.Open(encoded)
+	if job, _ := l.x.Namespace.SplitTaskSubject(parcel.Subject); job != l.job.Name {
+		invalid = broker.CheckJobName(job)
+	}
+	if !lifecycle.HasKey(opened) {
+		opened.State.Key = "p" + strconv.Itoa(index) + "." + strconv.FormatUint(parcel.Seq, 10)
+	}
+	opened.Job = l.job.Name
+	t.Task, t.invalid = *opened, invalid
+	if invalid == nil {
+		t.url = url
+	}
+	return t
+}
+
+// run takes the task through as many hops as the lease's token serves, and reports whether it needs no more of the lease.
+func (t *taskRun) run() (handled bool) {
+	if answered := t.x.Answered; answered != nil && answered(t.job.Name, broker.ResultID(t.Task.State.Key, t.Task.State.Round)) {
+		return true
+	}
+	for {
+		action, handled := t.runHop()
+		if action != lifecycle.Redirect {
+			return handled
+		}
+	}
+}
+
+// runHop runs the chain once, and does what lifecycle decides.
+func (t *taskRun) runHop() (_ lifecycle.Action, handled bool) {
+	t.hop = hop{policy: t.currentPolicy()}
+	if o, runnable := lifecycle.Screen(t.invalid, t.token.Cancelled, t.crashes); !runnable {
+		return t.settle(o)
+	}
+	if o, belongs := t.belongs(); !belongs {
+		return t.settle(o)
+	}
+	site, closeSite, err := t.x.openSite(t.url.Site())
+	if err != nil {
+		return t.settle(t.observe(nil, err))
+	}
+	t.site = site
+	response, err := t.fetch()
+	o := t.observe(response, err)
+	if o.Event == lifecycle.Answered && site.chain.HasPageStage(&t.Task) && t.decide(o).Action == lifecycle.Complete {
+		t.startPageStage(response, closeSite)
+		return lifecycle.Complete, true
+	}
+	defer closeSite()
+	defer response.Close()
+	return t.settle(o)
+}
+
+func (t *taskRun) currentPolicy() lifecycle.Policy {
+	p := lifecycle.Policy{Chance: t.x.Clock.Random()}
+	p.Site, _ = t.x.Catalog.Settings(t.url.Site()) // openSite reports the error
+	p.Home = p.Site
+	if len(t.Task.State.Redirects) > 0 {
+		p.Home, _ = t.x.Catalog.Settings(t.homeSite())
+	}
+	return p
+}
+
+// homeSite is that of the task's own URL, wherever its redirects have led.
+func (t *taskRun) homeSite() string {
+	if t.invalid == nil && len(t.Task.State.Redirects) == 0 {
+		return t.url.Site()
+	}
+	if own, err := task.ParseURL(t.Task.URL); err == nil {
+		return own.Site()
+	}
+	return task.NoSite
+}
+
+// belongs reports whether this lease can take the next hop. If not, the observation says from when another may.
+func (t *taskRun) belongs() (_ lifecycle.Observation, ok bool) {
+	notDue := lifecycle.Observation{Event: lifecycle.NotDue}
+	site, known := t.url.Site(), t.x.Catalog
+	if due := lifecycle.DueAt(&t.Task); due != 0 && due > t.x.Scheduler.Latest() {
+		notDue.Until = due.Time()
+		return notDue, false
+	}
+	if catalog.Shared(t.token.Key) && known.SitePaused(site) { // the other sites of its budget go on
+		notDue.Until = t.x.Scheduler.Now().Add(pausedRecheck).Time()
+		return notDue, false
+	}
+	able := t.x.Alone || t.x.Downloaders.ByName[cmp.Or(t.Task.Downloader, t.policy.Site.Downloader)] != nil
+	return notDue, able && (t.token.Key == known.TokenKey(site) || t.token.Key == known.HealthKey(t.job.Name, &t.Task, t.url))
+}
+
+func (t *taskRun) fetch() (*task.FetchResult, error) {
+	if state := &t.Task.State; state.Baseline != "" && state.Parent != "" && t.Task.Since == nil { // a crawl or sitemap found it
+		since, err := t.x.State.LookUpBaseline(t.ctx, t.job.Name, state.Baseline, t.Task.URL)
+		if err != nil {
+			return nil, storageError(err)
+		}
+		t.Task.Since = since
+	}
+	return t.site.chain.Fetch(plugins.WithRuntime(t.ctx, t), t.Task.Clone())
+}
+
+func (t *taskRun) observe(response *task.FetchResult, err error) lifecycle.Observation {
+	if err == nil {
+		t.policy.Site.Judge(response)
+	}
+	o := observe(response, err, t.ctx.Err() != nil)
+	o.Requested, o.Pause = t.requested, t.pause
+	return o
+}
+
+func (t *taskRun) decide(o lifecycle.Observation) lifecycle.Decision {
+	return lifecycle.Decide(t.State, o, t.policy, t.x.Scheduler.Latest().Time())
+}
+
+// settle decides what an observation means, and applies that.
+func (t *taskRun) settle(o lifecycle.Observation) (_ lifecycle.Action, handled bool) {
+	d := t.decide(o)
+	return d.Action, t.apply(d, o)
+}

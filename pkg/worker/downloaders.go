@@ -1,0 +1,83 @@
+package worker
+
+import (
+	"errors"
+	"fmt"
+
+	"golang.org/x/time/rate"
+
+	"github.com/fetchpoint/fetchpoint/internal/executor"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher/browser"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher/guard"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher/httpfetch"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher/script"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher/webdriver"
+	"github.com/fetchpoint/fetchpoint/pkg/plugins"
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+// openDownloaders sets up the built-in downloaders and points, and those that the config adds.
+func openDownloaders(config Config) (*executor.Downloaders, error) {
+	allowed, err := guard.New(config.AllowNets)
+	if err != nil {
+		return nil, err
+	}
+	d := &executor.Downloaders{Points: plugins.NewRegistry(), Lacking: map[string]string{}}
+	for name, factory := range config.Points {
+		if err := d.Points.Register(name, factory); err != nil {
+			return nil, err
+		}
+	}
+	var bandwidth *rate.Limiter
+	if limit := config.BytesPerSecond; limit > 0 {
+		bandwidth = rate.NewLimiter(rate.Limit(limit), int(max(limit/10, 4096)))
+	}
+	web := httpfetch.New(httpfetch.Config{
+		Guard: allowed, Resolver: config.Resolver, ProxyProviders: config.ProxyProviders, Bandwidth: bandwidth,
+		MaxIdle: max(httpfetch.DefaultMaxIdle, config.Fetches),
+	})
+	d.ByName = map[string]fetcher.Downloader{fetcher.HTTP: web}
+	if err := addRenderers(d, config, web); err != nil {
+		return nil, errors.Join(err, closeDownloaders(d))
+	}
+	for name, downloader := range config.Downloaders {
+		if !task.ValidName(name) {
+			return nil, errors.Join(fmt.Errorf("%q cannot name a downloader: use %s", name, task.NameRule), closeDownloaders(d))
+		}
+		if replaced := d.ByName[name]; replaced != nil && name != fetcher.HTTP { // the renderers still use that one
+			replaced.Close()
+		}
+		d.ByName[name] = downloader
+	}
+	return d, nil
+}
+
+func addRenderers(d *executor.Downloaders, config Config, web fetcher.Downloader) error {
+	config.Script.HTTP, config.Browser.HTTP, config.WebDriver.HTTP = web, web, web
+	d.ByName[fetcher.Script] = script.New(config.Script)
+	switch chromium, err := browser.New(config.Browser); {
+	case err == nil:
+		d.ByName[fetcher.Browser] = chromium
+	case config.Browser.Path != "":
+		return err
+	default:
+		d.Lacking[fetcher.Browser] = err.Error()
+	}
+	if config.WebDriver.Endpoint == "" {
+		d.Lacking[fetcher.WebDriver] = "give its endpoint with --webdriver"
+		return nil
+	}
+	remote, err := webdriver.New(config.WebDriver)
+	if err == nil {
+		d.ByName[fetcher.WebDriver] = remote
+	}
+	return err
+}
+
+func closeDownloaders(d *executor.Downloaders) (err error) {
+	for _, downloader := range d.ByName {
+		err = errors.Join(err, downloader.Close())
+	}
+	return err
+}
