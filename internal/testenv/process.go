@@ -91,7 +91,8 @@ func (p *Process) Start(t testing.TB) *Process {
 	}
 	if p.t == nil {
 		t.Cleanup(func() {
-			if p.Kill(); t.Failed() {
+			p.Kill()
+			if t.Failed() {
 				log := p.Stderr.String()
 				t.Logf("%s %v wrote:\n%s", p.Path, p.Args, log[max(0, len(log)-4000):])
 			}

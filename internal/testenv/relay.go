@@ -59,7 +59,8 @@ func (r *Relay) Mend() { r.set(false, false) }
 func (r *Relay) set(silent, reset bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.silent, r.reset = silent, reset; reset {
+	r.silent, r.reset = silent, reset
+	if reset {
 		for conn := range r.open {
 			abort(conn)
 		}

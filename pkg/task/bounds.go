@@ -76,7 +76,7 @@ func skipHead(data []byte) (children uint64, rest []byte, err error) {
 	return children, rest[width+payload:], nil
 }
 
-// checkBounds accepts exactly one msgpack value of honest lengths and bounded depth.
+// checkBounds accepts exactly one msgpack value, whose declared lengths fit the data and whose depth is bounded.
 func checkBounds(data []byte) error {
 	rest, err := skipValue(data, MaxNesting)
 	if err == nil && len(rest) > 0 {

@@ -14,7 +14,7 @@ import (
 )
 
 // maxListedMaps bounds the parts and redirects of one message. Each takes
-// a hundred bytes of memory, and may take one on the wire.
+// a hundred bytes of memory, but as little as one byte on the wire.
 const maxListedMaps = 10_000
 
 var errTooManyMaps = fmt.Errorf("a message has at most %d parts and redirects", maxListedMaps)

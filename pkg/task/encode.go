@@ -60,7 +60,7 @@ type encoder struct {
 	stream bufio.Writer
 	task   Task
 	result FetchResult
-	// keepBytes writes a string that is not UTF-8 as binary data, where it would be mended.
+	// keepBytes writes a string that is not UTF-8 as binary data. Otherwise its bad bytes become U+FFFD.
 	keepBytes    bool
 	inlineBodies bool
 }

@@ -59,7 +59,7 @@ func appendEscaped(out, text []byte) []byte {
 	return out[:n]
 }
 
-// specialBytes is zero if no byte needs a look. Otherwise its lowest set bit lies in the first that does.
+// specialBytes is zero if no byte can need escaping. Otherwise its lowest set bit lies in the first byte that can.
 func specialBytes(eight uint64) uint64 {
 	const ones = 0x0101010101010101
 	quote, backslash, lead := eight^'"'*ones, eight^'\\'*ones, eight^separatorLead*ones

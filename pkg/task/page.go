@@ -79,7 +79,7 @@ func (p *Page) OpenStored() (io.ReadCloser, error) {
 	return io.NopCloser(bytes.NewReader(p.Body)), nil
 }
 
-// Open streams the body as the server meant it.
+// Open streams the body, inflated if it is stored gzipped.
 func (p *Page) Open() (io.ReadCloser, error) {
 	stored, err := p.OpenStored()
 	if err != nil || p == nil || p.Encoding == "" {
@@ -147,7 +147,7 @@ func (p *Page) readAll(open func() (io.ReadCloser, error)) ([]byte, error) {
 		return nil, err
 	}
 	defer body.Close()
-	const mostTrusted = 16 << 20 // Size comes off the wire
+	const mostTrusted = 16 << 20 // Size comes from a message, so it is not trusted
 	all := bytes.NewBuffer(make([]byte, 0, min(max(p.Size, 0), mostTrusted)+bytes.MinRead))
 	_, err = all.ReadFrom(body)
 	return all.Bytes(), err

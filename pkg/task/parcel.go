@@ -11,7 +11,7 @@ import (
 const MaxParcelTasks = 10_000
 
 // SplitParcel cuts a message from a task subject into its encoded tasks, for DecodeTask.
-// Whatever is not a sound list comes back whole, as one task that will fail to decode.
+// A message that is not a well-formed list comes back whole, as one task that will fail to decode.
 func SplitParcel(message []byte) [][]byte {
 	tasks := splitList(message)
 	if len(tasks) == 0 || len(tasks) > MaxParcelTasks {

@@ -43,7 +43,7 @@ type FetchResult struct {
 	// Status is zero when no response was seen.
 	Status  int    `json:"status" msgpack:"status"`
 	Headers Header `json:"headers" msgpack:"headers,omitempty"`
-	// Page is nil when there is no body. The JSON form spreads it over the result.
+	// Page is nil when there is no body. In the JSON form its fields are the result's own.
 	Page *Page `json:"-" msgpack:"page,omitempty"`
 
 	// Validators describe this version of the page, for a later Task.Since.

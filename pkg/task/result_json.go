@@ -27,8 +27,8 @@ const (
 	// jsonPiece is how much of a body is escaped at a time, and jsonBatch how much of a line is written at a time.
 	jsonPiece = 32 << 10
 	jsonBatch = 256 << 10
-	// mostHeldText is the largest page that is inflated whole, to skip the charset decoder.
-	mostHeldText = 2 << 20
+	// maxHeldText is the largest page that is inflated whole, to skip the charset decoder.
+	maxHeldText = 2 << 20
 )
 
 // jsonLine holds the buffers for writing one result.
@@ -129,7 +129,7 @@ func (l *jsonLine) writeText(page *Page) error {
 
 // heldUTF8 returns the body of a small page that is valid UTF-8 as it stands, which most are.
 func (l *jsonLine) heldUTF8(page *Page) (text []byte, ok bool) {
-	if page.Charset != "utf-8" || page.Source != nil || page.Chunks != nil || page.Size < 0 || page.Size > mostHeldText {
+	if page.Charset != "utf-8" || page.Source != nil || page.Chunks != nil || page.Size < 0 || page.Size > maxHeldText {
 		return nil, false
 	}
 	if page.Encoding == "" {

@@ -79,7 +79,8 @@ func parseWHATWG(base, ref string) (*whatwg.Url, error) {
 	hidden := ""
 	parser := whatwg.NewParser(
 		whatwg.WithPreParseHostFunc(func(_ *whatwg.Url, host string) string {
-			if hidden = ""; !strings.Contains(host, "-") || strings.ContainsFunc(host, mayBeUnicode) {
+			hidden = ""
+			if !strings.Contains(host, "-") || strings.ContainsFunc(host, mayBeUnicode) {
 				return host
 			}
 			hidden = host

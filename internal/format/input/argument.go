@@ -29,7 +29,7 @@ type argument struct {
 	kind   argumentKind
 	text   string
 	number int
-	// regular is set for input that can be read twice, and stamp then says which version it is.
+	// regular is set for a file that can be read twice. stamp then changes whenever the file does.
 	regular bool
 	stamp   string
 }

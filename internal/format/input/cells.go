@@ -13,7 +13,7 @@ const delimiters = "\t;,|"
 const maxRowLines = 1000
 
 // splitCells cuts a row as RFC 4180 does, and trims each cell. Unlike encoding/csv it takes a quote that
-// does not wrap a whole cell as text, yet still tells of one that never closes. It appends to cells.
+// does not wrap a whole cell as text, but still reports a quote that never closes. It appends to cells.
 func splitCells(cells []string, row string, delimiter byte) (_ []string, open bool) {
 	for {
 		end := strings.IndexByte(row, delimiter)
@@ -44,7 +44,8 @@ func cutQuoted(text string) (content, after string, closed bool) {
 		if text[i] != '"' {
 			continue
 		}
-		if i++; i == len(text) || text[i] != '"' {
+		i++
+		if i == len(text) || text[i] != '"' {
 			return text[:i-1], strings.TrimLeft(text[i:], " "), true
 		}
 	}
@@ -53,7 +54,7 @@ func cutQuoted(text string) (content, after string, closed bool) {
 
 func endsCell(after string, delimiter byte) bool { return after == "" || after[0] == delimiter }
 
-// joinRow adds the lines that a quote left open in first runs over. If it never closes properly,
+// joinRow adds further lines to first while a quoted cell is open. If the cell never closes properly,
 // they are put back, so that one stray quote costs one row.
 func (s *textSource) joinRow(first line, delimiter byte) (row line, closed bool, err error) {
 	var more []line

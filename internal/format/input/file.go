@@ -19,7 +19,7 @@ const MaxLineBytes = 4 << 20
 
 var errLongLine = fmt.Errorf("the line is longer than %d MiB", MaxLineBytes>>20)
 
-// openFile goes by the content. The name only says whether a comma after a URL ends it.
+// openFile tells a file's kind from its content. Its name decides only whether a comma after a URL ends the URL.
 func openFile(file io.ReadCloser, name, column string) (source, error) {
 	text, err := plaintext.Open(file)
 	if err != nil {

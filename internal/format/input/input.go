@@ -89,7 +89,8 @@ func (r *Reader) probe(arg argument) error {
 func (r *Reader) Next() (*task.Task, error) {
 	for r.err == nil {
 		it, err := r.nextItem()
-		if r.err = err; err != nil {
+		r.err = err
+		if err != nil {
 			break
 		}
 		r.digest = xxh3.HashStringSeed(it.raw, xxh3.HashSeed(it.meta, r.digest))
@@ -115,7 +116,8 @@ func (r *Reader) nextItem() (it item, err error) {
 			}
 			r.opened++
 		}
-		switch it, err = r.current.next(); {
+		it, err = r.current.next()
+		switch {
 		case err == nil:
 			return it, nil
 		case !errors.Is(err, io.EOF):

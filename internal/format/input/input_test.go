@@ -81,7 +81,7 @@ u:secret@a.example
 	tasks := must(readAll(Options{Stdin: strings.NewReader(lines)}, "-"))
 	for _, got := range tasks {
 		shown := got.URL + got.State.Rejected
-		if got.URL == "" || got.State.Rejected == "" || strings.Contains(shown, "secret") || strings.Contains(shown, "\x1b") || len(shown) > 2*mostShown {
+		if got.URL == "" || got.State.Rejected == "" || strings.Contains(shown, "secret") || strings.Contains(shown, "\x1b") || len(shown) > 2*maxShownBytes {
 			t.Errorf("%.200q", shown)
 		}
 	}

@@ -30,7 +30,7 @@ type item struct {
 
 var errNotUTF8 = errors.New("the text is not UTF-8: save the file as UTF-8")
 
-// build returns, with an error, what it could make of the task.
+// build makes the item's task. With an error, the task holds what could be read.
 func (r *Reader) build(it item) (t *task.Task, url task.URL, err error) {
 	template := &r.options.Template
 	switch {
@@ -63,7 +63,8 @@ func (r *Reader) build(it item) (t *task.Task, url task.URL, err error) {
 	return t, url, err
 }
 
-// templateMargin is the room that a template leaves in a task, so that short lines need no measuring.
+// templateMargin is how far a template must stay below the size limit,
+// so that a task from a short line needs no size check.
 const templateMargin = 8 << 10
 
 func checkTemplate(template task.Task) error {
@@ -105,20 +106,21 @@ func fillIn(t, template *task.Task, line string) {
 		t.Meta = template.Meta
 	}
 	if template.Priority != 0 || template.Idempotent || template.Binary {
-		// For these a stated zero wins too, so the line is read again over the template's values.
+		// For these fields an explicit zero or false also beats the template, so the line is decoded again on top of it.
 		stated := struct {
 			Priority           *json.RawMessage
 			Idempotent, Binary bool
 		}{nil, template.Idempotent, template.Binary}
 		_ = json.Unmarshal([]byte(line), &stated)
-		if t.Idempotent, t.Binary = stated.Idempotent, stated.Binary; stated.Priority == nil {
+		t.Idempotent, t.Binary = stated.Idempotent, stated.Binary
+		if stated.Priority == nil {
 			t.Priority = template.Priority
 		}
 	}
 }
 
-// mostShown bounds the text and the cause of a rejected line.
-const mostShown = 1 << 10
+// maxShownBytes bounds the text and the cause of a rejected line.
+const maxShownBytes = 1 << 10
 
 // rejected keeps the id and meta where it can, so that the caller knows which task the result answers.
 func rejected(partial *task.Task, it item, place string, cause error) *task.Task {
@@ -150,7 +152,7 @@ func withoutSecrets(text string) string {
 	if _, err := task.ParseURL(text); err != nil {
 		text = credentials.ReplaceAllString(text, "://")
 	}
-	if strings.Contains(text, ":") { // without one, an @ is in a mail address
+	if strings.Contains(text, ":") { // without a colon, an @ belongs to a mail address
 		text = task.WithoutCredentials(text)
 	}
 	return text
@@ -158,8 +160,8 @@ func withoutSecrets(text string) string {
 
 // printable bounds text, and makes it safe to show on a terminal.
 func printable(s string) string {
-	if len(s) > mostShown {
-		s = text.Clip(s, mostShown) + "…"
+	if len(s) > maxShownBytes {
+		s = text.Clip(s, maxShownBytes) + "…"
 	}
 	return strings.Map(func(c rune) rune {
 		if unicode.IsControl(c) {

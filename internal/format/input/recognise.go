@@ -121,7 +121,7 @@ func (s *textSource) recogniseAt(l line, preamble []line) (found bool, err error
 
 func (s *textSource) headsList(text string) bool {
 	heading := listHeading.FindStringSubmatch(trimURL(text))
-	// Outside a table, two words are as likely a bad line, which must not vanish.
+	// Outside a table, a heading of two words could as well be a bad line, which must be reported, not skipped.
 	return heading != nil && (heading[1] == "" || s.namedDelimiter != 0) || s.column != "" && strings.EqualFold(trimURL(text), s.column)
 }
 

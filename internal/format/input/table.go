@@ -51,7 +51,7 @@ func newTable(delimiter byte, header []string, urlColumn int) *table {
 
 func numberedKey(column int) string { return "column_" + strconv.Itoa(column+1) }
 
-// row reads the row that starts on l. It is not ok if that is a comment or the header again.
+// row reads the row that starts on l. It reports false for a comment or a repeated header.
 func (s *textSource) row(l line) (it item, ok bool, err error) {
 	t := s.table
 	var open bool
@@ -83,7 +83,8 @@ func (s *textSource) row(l line) (it item, ok bool, err error) {
 		it.fault = fmt.Errorf("the row has %d cells and the header %d: put quotes around a cell that holds %q",
 			width, len(t.header), t.delimiter)
 	default:
-		if it.meta = t.meta(); it.raw == "" {
+		it.meta = t.meta()
+		if it.raw == "" {
 			it.raw, it.fault = l.text, fmt.Errorf("column %d, which holds the URLs, is empty", t.urlColumn+1)
 		}
 	}

@@ -29,7 +29,7 @@ var (
 )
 
 // completeURL takes a URL as someone wrote it. It removes what surrounds it, supplies a missing
-// scheme and lower-cases the host, but leaves the rest for results to be matched by.
+// scheme and lower-cases the host. The rest stays, so that users can match results to their own data.
 func completeURL(written string) (string, error) {
 	text := trimURL(written)
 	if !hasScheme(text) {

@@ -11,7 +11,7 @@ import (
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
-// csvColumns only ever grows at its end.
+// csvColumns gets new columns only at its end, so that readers can rely on their positions.
 var csvColumns = []string{
 	"id", "job", "url", "final_url", "outcome", "status", "error_kind", "error_message", "content_type", "charset", "size",
 	"etag", "last_modified", "digest", "changed", "attempts", "redirects", "moved_to", "depth", "parent", "round",

@@ -116,7 +116,7 @@ var (
 	// deviceName matches what Windows allows no file to be called.
 	deviceName = regexp.MustCompile(`^(con|prn|aux|nul|com\d|lpt\d)(\.|$)`)
 
-	// endings does not come from the system, whose table differs from machine to machine.
+	// endings gives each media type's file extension. The system's table would differ from machine to machine.
 	endings = map[string]string{
 		"text/html": ".html", "application/xhtml+xml": ".html", "text/css": ".css", "text/csv": ".csv",
 		"text/javascript": ".js", "application/javascript": ".js", "application/json": ".json",

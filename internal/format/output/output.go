@@ -148,7 +148,7 @@ type writer struct {
 	format format
 	sink   *sink
 	noBody bool
-	// bare is set while the file has no result, so that rotation never leaves one without.
+	// bare is set while the file holds no result. Such a file is not rotated.
 	bare bool
 }
 
@@ -178,7 +178,8 @@ func (w *writer) Write(r *task.FetchResult) error {
 	if trouble, ok := errors.AsType[folderError](err); ok {
 		w.sink.fail(trouble.error)
 	}
-	if w.sink.dropRecord(err); w.sink.err != nil {
+	w.sink.dropRecord(err)
+	if w.sink.err != nil {
 		return w.sink.err
 	}
 	return fmt.Errorf("%w for %.200q: %w", ErrResult, r.URL, err)

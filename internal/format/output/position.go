@@ -85,7 +85,7 @@ func (s series) cutBack(at Position) (*os.File, error) {
 	return file, nil
 }
 
-// removeAfter goes from the last part down, so that an interruption leaves no hole to hide the rest.
+// removeAfter deletes the last part first. Parts are found by counting up, so an interruption must leave no gap.
 func (s series) removeAfter(part int) error {
 	last := part
 	for ; s.rotateSize > 0; last++ {

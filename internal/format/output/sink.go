@@ -21,7 +21,7 @@ type sink struct {
 	series series
 	part   int
 
-	// buffer's first whole bytes are finished records.
+	// buffer[:whole] holds finished records.
 	buffer []byte
 	whole  int
 	// written counts the bytes in out. If some are of an unfinished record, spilled is set and it began at recordStart.
@@ -139,7 +139,8 @@ func (s *sink) size() int64 {
 func (s *sink) full() bool { return s.series.rotateSize > 0 && s.size() >= s.series.rotateSize }
 
 func (s *sink) rotate() error {
-	if s.emitWhole(); s.err != nil {
+	s.emitWhole()
+	if s.err != nil {
 		return s.err
 	}
 	if err := s.file.Close(); err != nil {
@@ -150,7 +151,8 @@ func (s *sink) rotate() error {
 }
 
 func (s *sink) flush() (at Position, err error) {
-	if s.emitWhole(); s.err == nil && s.file != nil {
+	s.emitWhole()
+	if s.err == nil && s.file != nil {
 		at.Part, at.Offset = s.part, s.written
 		at.Tail, err = tailChecksum(s.file, s.written)
 		s.fail(err)

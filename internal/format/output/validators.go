@@ -15,7 +15,7 @@ import (
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
-// earlier is what a later run needs of a result.
+// earlier holds the fields of a result that --since needs.
 type earlier struct {
 	Version int          `json:"v"`
 	URL     string       `json:"url"`
@@ -39,7 +39,8 @@ func ReadValidators(path string, yield func(url string, v task.Validators) error
 	next, err := openResults(file)
 	for count := 1; err == nil; count++ {
 		var r earlier
-		switch r, err = next(); {
+		r, err = next()
+		switch {
 		case errors.Is(err, io.EOF):
 		case err != nil:
 			err = fmt.Errorf("result %d: %w", count, err)

@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// mostField bounds a string that is kept. No URL or validator is as long.
-	mostField = 128 << 10
-	// mostHead bounds a JSON line once its long strings are gone.
-	mostHead = 32 << 20
+	// maxFieldBytes bounds a string that is kept. No URL or validator is as long.
+	maxFieldBytes = 128 << 10
+	// maxHeadBytes bounds a JSON line once its long strings are gone.
+	maxHeadBytes = 32 << 20
 )
 
 var errLongHead = errors.New("the line is too long to be a result")
@@ -55,11 +55,11 @@ func readWithoutBodies(content *bufio.Reader, line []byte) ([]byte, error) {
 			if dropping {
 				continue
 			}
-			if line = append(line, c); inString && len(line)-stringStart > mostField {
+			if line = append(line, c); inString && len(line)-stringStart > maxFieldBytes {
 				line, dropping = line[:stringStart], true
 			}
 		}
-		if len(line) > mostHead {
+		if len(line) > maxHeadBytes {
 			return line, errLongHead
 		}
 		if !errors.Is(err, bufio.ErrBufferFull) {
@@ -124,7 +124,7 @@ func (s msgpackScanner) text(into *string) error {
 	if err != nil || size <= 0 {
 		return err
 	}
-	if size > mostField {
+	if size > maxFieldBytes {
 		_, err = s.content.Discard(size)
 		return err
 	}

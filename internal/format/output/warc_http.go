@@ -66,7 +66,7 @@ func (e exchange) mayHaveSentBody() bool {
 // responseHead describes the body as it is stored. What the server said otherwise moves to X-Archive-Orig- headers.
 func (e exchange) responseHead(storedSize int64) []byte {
 	header := e.received.Clone()
-	// Headers about a body that was never sent stay. But warcio loses its place in a response with none at all.
+	// A 304 or an answer to HEAD keeps its headers as they came, unless it has none: warcio cannot read such a response.
 	if e.status != http.StatusNotModified && e.method != http.MethodHead || len(header) == 0 {
 		encoding := ""
 		if e.page != nil {
@@ -76,7 +76,8 @@ func (e exchange) responseHead(storedSize int64) []byte {
 			{"Content-Length", strconv.FormatInt(storedSize, 10)}, {"Content-Encoding", encoding}, {"Transfer-Encoding", ""},
 		} {
 			said := header.Values(f.name)
-			if header.Del(f.name); f.value != "" {
+			header.Del(f.name)
+			if f.value != "" {
 				header.Set(f.name, f.value)
 			}
 			if len(said) > 0 && !slices.Equal(said, []string{f.value}) {

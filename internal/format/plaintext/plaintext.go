@@ -69,7 +69,8 @@ func (l *Lines) Next() (line []byte, cut bool, err error) {
 		}
 		arrived, _ := l.r.Peek(min(l.r.Buffered(), 512))
 		if l.afterCR {
-			if l.afterCR = false; arrived[0] == '\n' {
+			l.afterCR = false
+			if arrived[0] == '\n' {
 				_, _ = l.r.Discard(1)
 				continue
 			}

@@ -172,7 +172,8 @@ func decodeList(node *yaml.Node, out reflect.Value) error {
 			return Under("", item, err)
 		}
 	}
-	if out.SetZero(); len(items) > 0 {
+	out.SetZero()
+	if len(items) > 0 {
 		out.Set(list)
 	}
 	return nil

@@ -105,7 +105,7 @@ func mapText(node *yaml.Node, path []string, change func([]string, string) strin
 func Unknown(what, name string, choices []string) error {
 	typed, name := folded(name), leadingWord(name)
 	for _, choice := range choices {
-		if oneSlipApart(typed, folded(choice)) {
+		if oneTypoApart(typed, folded(choice)) {
 			return fmt.Errorf("unknown %s %q: did you mean %s?", what, name, choice)
 		}
 	}
@@ -119,8 +119,8 @@ var separators = strings.NewReplacer("_", "", "-", "", " ", "")
 
 func folded(name string) string { return separators.Replace(strings.ToLower(name)) }
 
-// oneSlipApart allows one letter added, dropped or changed, or two swapped.
-func oneSlipApart(a, b string) bool {
+// oneTypoApart allows one letter added, dropped or changed, or two swapped.
+func oneTypoApart(a, b string) bool {
 	for a != "" && b != "" && a[0] == b[0] {
 		a, b = a[1:], b[1:]
 	}

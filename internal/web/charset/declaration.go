@@ -32,7 +32,7 @@ func declaration(page []byte, isHTML bool) string {
 		}
 	}
 	switch name {
-	case "utf-16be", "utf-16le": // untrue, since the declaration was legible as ASCII
+	case "utf-16be", "utf-16le": // cannot be right, since the declaration was readable as ASCII
 		return UTF8
 	case "x-user-defined":
 		return windows1252

@@ -26,7 +26,7 @@ type Hints struct {
 	HTML bool
 }
 
-// Sniffer watches a page go by. Only its first piece is searched for a declaration.
+// Sniffer takes a page piece by piece. Only its first piece is searched for a declaration.
 type Sniffer struct {
 	Hints
 
@@ -60,7 +60,7 @@ func (s *Sniffer) Add(piece []byte) {
 // Charset returns the WHATWG name, in lower case, of the encoding of all that was added.
 func (s *Sniffer) Charset() string {
 	fallback := Name(s.Fallback)
-	if len(s.partial) > 0 && !s.nonASCII && !s.invalid { // the only odd bytes are the last
+	if len(s.partial) > 0 && !s.nonASCII && !s.invalid { // ASCII, but for an unfinished character at the end
 		return cmp.Or(fallback, windows1252)
 	}
 	switch {

@@ -167,7 +167,8 @@ func (d *document) scanSrcset(set string) {
 			end = len(set)
 		}
 		candidate := set[:end]
-		if set = set[end:]; !strings.HasSuffix(candidate, ",") {
+		set = set[end:]
+		if !strings.HasSuffix(candidate, ",") {
 			_, set, _ = strings.Cut(set, ",")
 		}
 		d.add(strings.TrimRight(candidate, ","), Asset)
@@ -206,7 +207,8 @@ func HiddenFields(text io.Reader) (map[string]string, error) {
 		case kind == "password" && !sawPassword:
 			chosen, sawPassword = form, true
 		case kind == "hidden" && name != "":
-			if form[name] = t.get("value"); chosen == nil {
+			form[name] = t.get("value")
+			if chosen == nil {
 				chosen = form
 			}
 		}

@@ -36,7 +36,7 @@ func (v *Visit) Await(ctx context.Context, evaluate Evaluate) (Snapshot, error) 
 	}
 	var loadedAt time.Time
 	for {
-		// Each look costs the browser CPU, so none is taken while the page is known not to be ready.
+		// Each probe costs the browser CPU, so there is none while the page is known not to be ready.
 		if loadedAt.IsZero() || v.Settings.Render.Wait == fetcher.WaitLoad || v.idle(loadedAt) || v.Moved() {
 			seen, err := probe(0)
 			switch {

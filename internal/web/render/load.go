@@ -137,8 +137,8 @@ func (v *Visit) load(ctx context.Context, r Request) (*Response, error) {
 	}
 
 	select {
-	case v.lanes <- struct{}{}:
-		defer func() { <-v.lanes }()
+	case v.parallel <- struct{}{}:
+		defer func() { <-v.parallel }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -185,7 +185,7 @@ func (v *Visit) subRequest(r Request) *fetcher.Request {
 	return &fetcher.Request{Task: t, URL: r.URL, Anonymous: v.request.Anonymous || !home}
 }
 
-// identityHeader reports whether a header says who is asking, which is for the site's settings to say.
+// identityHeader reports whether a header identifies the client. Those come from the site's settings, not from the page.
 func identityHeader(name string) bool {
 	switch name {
 	case "Accept-Encoding", "Accept-Language", "Cookie", "User-Agent":

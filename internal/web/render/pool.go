@@ -16,8 +16,8 @@ type pool struct {
 	start func(context.Context, int) (Engine, error)
 	life  context.Context
 	end   context.CancelFunc
-	// turns holds a value for each slot in use.
-	turns     chan struct{}
+	// inUse holds a value for each slot in use.
+	inUse     chan struct{}
 	closeOnce sync.Once
 
 	mu sync.Mutex
@@ -31,7 +31,7 @@ type slot struct {
 }
 
 func newPool(size int, start func(context.Context, int) (Engine, error)) *pool {
-	p := &pool{start: start, turns: make(chan struct{}, size)}
+	p := &pool{start: start, inUse: make(chan struct{}, size)}
 	p.life, p.end = context.WithCancel(context.Background())
 	for number := size - 1; number >= 0; number-- {
 		p.free = append(p.free, &slot{number: number})
@@ -46,7 +46,7 @@ func (p *pool) use(ctx context.Context, work func(context.Context, Engine) error
 	defer context.AfterFunc(p.life, func() { cancel(errClosed) })()
 
 	select {
-	case p.turns <- struct{}{}:
+	case p.inUse <- struct{}{}:
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
@@ -81,14 +81,14 @@ func (p *pool) give(s *slot) {
 	p.mu.Lock()
 	p.free = append(p.free, s)
 	p.mu.Unlock()
-	<-p.turns
+	<-p.inUse
 }
 
 func (p *pool) close() {
 	p.closeOnce.Do(func() {
 		p.end()
-		for range cap(p.turns) {
-			p.turns <- struct{}{}
+		for range cap(p.inUse) {
+			p.inUse <- struct{}{}
 			if s := p.take(); s.engine != nil {
 				s.engine.Close()
 			}

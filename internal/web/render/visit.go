@@ -38,8 +38,8 @@ type Visit struct {
 	jar     fetcher.CookieJar
 	// abort ends the render with an error.
 	abort context.CancelCauseFunc
-	// lanes holds a value for each sub-request under way.
-	lanes chan struct{}
+	// parallel holds a value for each sub-request under way.
+	parallel chan struct{}
 
 	mu       sync.Mutex
 	reports  []string
@@ -53,7 +53,7 @@ type Visit struct {
 func newVisit(site *siteFetcher, r *fetcher.Request) *Visit {
 	v := &Visit{
 		URL: r.URL, Settings: site.settings, site: site, request: r, jar: r.Jar,
-		lanes: make(chan struct{}, max(site.settings.Render.Parallel, 1)),
+		parallel: make(chan struct{}, max(site.settings.Render.Parallel, 1)),
 	}
 	if v.jar == nil || !v.Settings.CookieJar { // the site keeps no cookies beyond the page
 		v.jar = cookies.NewJar()

@@ -23,7 +23,8 @@ func normalizePattern(pattern string, unescape bool) string {
 	for i := range pieces {
 		pieces[i] = normalize(pieces[i], unescape)
 	}
-	if pattern = strings.Join(pieces, "*"); anchored {
+	pattern = strings.Join(pieces, "*")
+	if anchored {
 		pattern += "$"
 	}
 	return pattern

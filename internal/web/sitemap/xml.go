@@ -39,7 +39,7 @@ func ReadXML(text *bufio.Reader, firstLine int, yield func(Entry) error) error {
 	doc.Strict = false // a bare & in a URL is the commonest fault
 	doc.CharsetReader = func(label string, r io.Reader) (io.Reader, error) {
 		if strings.HasPrefix(strings.ToLower(label), "utf") {
-			return r, nil // this much could be read, so it is UTF-8 by now
+			return r, nil // the declaration was readable, so the input has already been decoded to UTF-8
 		}
 		return charset.NewReaderLabel(label, r)
 	}
@@ -94,7 +94,8 @@ func (d *document) next() (xml.Token, error) {
 	}
 	switch token.(type) {
 	case xml.StartElement:
-		if d.depth++; d.depth > MaxDepth {
+		d.depth++
+		if d.depth > MaxDepth {
 			return nil, fmt.Errorf("elements nest deeper than %d on line %d", MaxDepth, d.line())
 		}
 	case xml.EndElement:
@@ -166,7 +167,8 @@ func (d *document) readEntry(kind dialect) (Entry, error) {
 // alternate returns the target of an Atom link to the entry's own page.
 func alternate(link xml.StartElement) (href string) {
 	for _, attribute := range link.Attr {
-		switch value := attribute.Value; attribute.Name.Local {
+		value := attribute.Value
+		switch attribute.Name.Local {
 		case "href":
 			href = string(bytes.TrimSpace(appendBounded(nil, []byte(value))))
 		case "rel":

@@ -20,7 +20,7 @@ type Config struct {
 	// Path is Chromium's executable. By default it is looked for on PATH.
 	Path string
 	// Tabs is how many pages are rendered at once: by default one a core, up to four.
-	// Each has a Chromium of its own, so that one page's crash is no other's.
+	// Each has a Chromium of its own, so that a crash costs only one page.
 	Tabs int
 }
 

@@ -62,7 +62,7 @@ func launch(ctx context.Context, path string) (render.Engine, error) {
 	return c, nil
 }
 
-// confineTemporaryFiles puts in the profile, which chromedp removes, what a killed browser would leave behind.
+// confineTemporaryFiles moves the browser's temporary files into its profile, which chromedp removes even after a kill.
 func confineTemporaryFiles(cmd *exec.Cmd) {
 	const longestForSockets = 60
 	for _, arg := range cmd.Args {

@@ -49,7 +49,8 @@ func (s *Set) UnmarshalBinary(data []byte) error {
 			}
 			*text, rest = string(rest[2:end]), rest[end:]
 		}
-		if read.cookies = append(read.cookies, c); !c.wellFormed() || read.size() > MaxBytes {
+		read.cookies = append(read.cookies, c)
+		if !c.wellFormed() || read.size() > MaxBytes {
 			return errDamaged
 		}
 	}

@@ -29,7 +29,7 @@ func (b *pacedBody) Read(p []byte) (int, error) {
 	if limited {
 		p = p[:min(len(p), max(limiter.Burst(), 1))]
 	}
-	x.dog.arm(idleDeadline, x.settings.Timeouts.Idle)
+	x.watchdog.arm(idleDeadline, x.settings.Timeouts.Idle)
 	n, err := b.from.Read(p)
 	b.size += int64(n)
 	if err != nil && err != io.EOF {
@@ -45,7 +45,7 @@ func (b *pacedBody) Read(p []byte) (int, error) {
 		}
 	}
 	if b.ended {
-		x.dog.arm(totalDeadline, 0)
+		x.watchdog.arm(totalDeadline, 0)
 	}
 	return n, err
 }
@@ -56,7 +56,7 @@ func (b *pacedBody) pay(limiter *rate.Limiter, bytes int) error {
 		return task.Errorf(task.KindSettings, "this worker's bandwidth cap lets no byte through")
 	}
 	if wait := reservation.Delay(); wait > 0 {
-		return b.x.dog.pause(wait)
+		return b.x.watchdog.pause(wait)
 	}
 	return nil
 }

@@ -35,7 +35,7 @@ type conn struct {
 	idlePlace *list.Element
 }
 
-// close sends no TLS farewell, which could block on a server that has stopped reading.
+// close sends no TLS close_notify, which could block on a server that has stopped reading.
 func (c *conn) close() {
 	c.socket.Close()
 	if c.http2 != nil {
@@ -45,7 +45,7 @@ func (c *conn) close() {
 
 // quiet reports whether an idle HTTP/1 connection is still open, with nothing waiting to be read.
 func (c *conn) quiet() bool {
-	if c.stream != net.Conn(c.socket) && !silentUntil(c.stream, time.Unix(1, 0)) { // asks TLS's own buffer
+	if c.stream != net.Conn(c.socket) && !silentUntil(c.stream, time.Unix(1, 0)) { // also finds bytes that TLS has buffered
 		return false
 	}
 	return socketQuiet(c.socket)

@@ -14,7 +14,8 @@ import (
 func (x *exchange) route() route {
 	key := route{address: x.URL.Address(), guarded: x.via == nil || x.Task.Proxy != ""}
 	if x.URL.Scheme == "https" {
-		if key.tls = x.tls.named; x.anonymous {
+		key.tls = x.tls.named
+		if x.anonymous {
 			key.tls = x.tls.anonymous
 		}
 	}
@@ -30,7 +31,7 @@ func (x *exchange) checkTargetOfProxy() error {
 	if x.via == nil || x.config.Guard.Open() {
 		return nil
 	}
-	x.dog.arm(connectDeadline, x.settings.Timeouts.Connect)
+	x.watchdog.arm(connectDeadline, x.settings.Timeouts.Connect)
 	addrs, err := x.resolve(x.URL.Host)
 	for _, addr := range addrs {
 		if refusal := x.config.Guard.Check(x.URL.Host, addr); refusal != nil {
@@ -80,16 +81,18 @@ func (x *exchange) reachThroughProxy(c *conn) (err error) {
 		}
 		return x.proxyError(err)
 	}
-	if c.stream = c.socket; x.via.Scheme == "https" {
+	c.stream = c.socket
+	if x.via.Scheme == "https" {
 		if _, err := x.handshake(c, x.tls.toProxy, x.via.Hostname()); err != nil {
 			return x.proxyError(err)
 		}
 	}
-	if x.viaOutcome = proxy.Unanswered; x.forwarded() {
+	x.viaOutcome = proxy.Unanswered
+	if x.forwarded() {
 		return nil
 	}
 	began := time.Now()
-	err = proxy.Tunnel(x.dog.ctx, c.stream, x.via, c.key.address)
+	err = proxy.Tunnel(x.watchdog.ctx, c.stream, x.via, c.key.address)
 	x.result.Timing.Connect += millisecondsSince(began)
 	if errors.Is(err, proxy.ErrCredentials) {
 		x.viaOutcome = proxy.Failed
@@ -110,7 +113,7 @@ func (x *exchange) handshake(c *conn, identity *tlsIdentity, host string) (strin
 	config.ServerName = strings.TrimSuffix(host, ".")
 	secured := tls.Client(c.stream, config)
 	began := time.Now()
-	err := secured.HandshakeContext(x.dog.ctx)
+	err := secured.HandshakeContext(x.watchdog.ctx)
 	x.result.Timing.TLS += millisecondsSince(began)
 	switch {
 	case hungUp(err):

@@ -129,8 +129,8 @@ func TestAGoodbyeThatCrossesTheRequestIsKnownAsStale(t *testing.T) {
 	x.conn = c.pool.take(c.idleConn().key, true)
 	o.CloseClientConnections()
 	waitUntil(func() bool { return !x.conn.quiet() })
-	x.dog.start(t.Context(), time.Now(), &c.Timeouts)
-	defer x.dog.stop()
+	x.watchdog.start(t.Context(), time.Now(), &c.Timeouts)
+	defer x.watchdog.stop()
 	defer x.release()
 	_, err := x.sendHTTP1()
 	if _, stale := errors.AsType[staleError](err); !stale || !x.sent {

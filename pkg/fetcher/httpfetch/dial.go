@@ -19,8 +19,8 @@ const (
 	dnsMaxTTL       = time.Hour
 	// headStart is how long an address is tried alone before the next joins in.
 	headStart = 250 * time.Millisecond
-	// mostAddresses bounds the sockets that one name can make us open.
-	mostAddresses = 8
+	// maxAddresses bounds the sockets that one name can make us open.
+	maxAddresses = 8
 )
 
 // Resolver finds the addresses of a host, best first. A *net.Resolver is one.
@@ -42,7 +42,7 @@ func (x *exchange) resolve(host string) ([]netip.Addr, error) {
 		return []netip.Addr{addr}, nil
 	}
 	began := time.Now()
-	addrs, err := x.config.Resolver.LookupNetIP(x.dog.ctx, "ip", host)
+	addrs, err := x.config.Resolver.LookupNetIP(x.watchdog.ctx, "ip", host)
 	x.result.Timing.DNS += millisecondsSince(began)
 	switch lookup, _ := errors.AsType[*net.DNSError](err); {
 	case err == nil && len(addrs) > 0:
@@ -82,7 +82,7 @@ func (x *exchange) dial(address string, guarded bool) (*net.TCPConn, error) {
 		return nil, refusal
 	}
 	began := time.Now()
-	socket, err := race(x.dog.ctx, alternateFamilies(targets))
+	socket, err := race(x.watchdog.ctx, alternateFamilies(targets))
 	x.result.Timing.Connect += millisecondsSince(began)
 	switch {
 	case err == nil:
@@ -95,7 +95,7 @@ func (x *exchange) dial(address string, guarded bool) (*net.TCPConn, error) {
 
 // alternateFamilies mixes IPv4 and IPv6, so that a broken family costs one head start.
 func alternateFamilies(targets []netip.AddrPort) []netip.AddrPort {
-	for i := 1; i < min(len(targets), mostAddresses); i++ {
+	for i := 1; i < min(len(targets), maxAddresses); i++ {
 		for j := i; j < len(targets); j++ {
 			if targets[j].Addr().Is4() != targets[i-1].Addr().Is4() {
 				targets[i], targets[j] = targets[j], targets[i]
@@ -103,7 +103,7 @@ func alternateFamilies(targets []netip.AddrPort) []netip.AddrPort {
 			}
 		}
 	}
-	return targets[:min(len(targets), mostAddresses)]
+	return targets[:min(len(targets), maxAddresses)]
 }
 
 // race returns the first connection made, or the error of the best address.

@@ -111,7 +111,7 @@ func Fetch(ctx context.Context, config Config, settings *fetcher.Settings, t *ta
 	return settings.Do(ctx, f.Fetch, t, cookies.NewJar())
 }
 
-// siteFetcher owns nothing, so that a site costs one small allocation.
+// siteFetcher holds no resources of its own, so a site costs one small allocation.
 type siteFetcher struct {
 	*Downloader
 	site    fetcher.Site

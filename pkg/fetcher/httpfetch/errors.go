@@ -39,7 +39,7 @@ func exhausted(err error) bool {
 	return slices.Contains(exhaustions, errno)
 }
 
-// overloaded frees what it can, and says that the fault is ours.
+// overloaded frees what it can, and returns an error that blames this worker, not the site.
 func (d *Downloader) overloaded(err error) error {
 	d.pool.closeIdle()
 	return fmt.Errorf("%w: %w", fetcher.ErrOverloaded, err)

@@ -16,10 +16,10 @@ import (
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
-// mostOfRedirect is how much is read of the body of a redirect that will be followed.
-const mostOfRedirect = 64 << 10
+// maxRedirectBody is how much is read of the body of a redirect that will be followed.
+const maxRedirectBody = 64 << 10
 
-// staleError is that of a connection which had closed before the server could take the request.
+// staleError is the error of a connection that had closed before the server could take the request.
 type staleError struct{ error }
 
 func (e staleError) Unwrap() error { return e.error }
@@ -36,7 +36,7 @@ type exchange struct {
 	result    *task.FetchResult
 
 	began      time.Time
-	dog        watchdog
+	watchdog   watchdog
 	sent       bool
 	viaOutcome proxy.Outcome
 	setCookies []string
@@ -100,8 +100,8 @@ func (f *siteFetcher) Fetch(ctx context.Context, r *fetcher.Request) (*task.Fetc
 func (x *exchange) run(ctx context.Context) error {
 	x.began = time.Now()
 	x.result.FetchedAt = x.began.UTC()
-	x.dog.start(ctx, x.began, &x.settings.Timeouts)
-	defer x.dog.stop()
+	x.watchdog.start(ctx, x.began, &x.settings.Timeouts)
+	defer x.watchdog.stop()
 
 	response, err := x.roundTrip()
 	if err == nil {
@@ -114,8 +114,9 @@ func (x *exchange) run(ctx context.Context) error {
 	}
 	if ctx.Err() != nil {
 		x.viaOutcome = proxy.Untried
-	} else if timeout, ok := errors.AsType[*task.Error](context.Cause(x.dog.ctx)); ok {
-		if timeout.Unsent = !x.sent; x.viaOutcome == proxy.Failed {
+	} else if timeout, ok := errors.AsType[*task.Error](context.Cause(x.watchdog.ctx)); ok {
+		timeout.Unsent = !x.sent
+		if x.viaOutcome == proxy.Failed {
 			return x.proxyError(timeout)
 		}
 		return timeout
@@ -132,13 +133,13 @@ func (x *exchange) roundTrip() (content.Response, error) {
 	x.conn = x.pool.take(key, x.Task.Repeatable())
 	for reused := x.conn != nil; ; reused = false {
 		if !reused {
-			x.dog.arm(connectDeadline, x.settings.Timeouts.Connect)
+			x.watchdog.arm(connectDeadline, x.settings.Timeouts.Connect)
 			var err error
 			if x.conn, err = x.connect(key); err != nil {
 				return content.Response{}, err
 			}
 		}
-		x.dog.arm(headerDeadline, x.settings.Timeouts.Header)
+		x.watchdog.arm(headerDeadline, x.settings.Timeouts.Header)
 		x.viaOutcome = proxy.Unanswered
 		send := x.sendHTTP1
 		if x.conn.http2 != nil {
@@ -149,7 +150,7 @@ func (x *exchange) roundTrip() (content.Response, error) {
 			return response, nil
 		}
 		x.release()
-		if _, stale := errors.AsType[staleError](err); !stale || !reused || x.dog.ctx.Err() != nil {
+		if _, stale := errors.AsType[staleError](err); !stale || !reused || x.watchdog.ctx.Err() != nil {
 			cause := broken(err, task.KindReset, "before a response came")
 			cause.Unsent = !x.sent
 			return response, cause
@@ -181,10 +182,10 @@ func (x *exchange) receive(response content.Response) (err error) {
 	response.Body = body
 	passing := x.result.MovedTo != "" && x.settings.Redirects.Follow
 	if passing {
-		options.MaxSize, options.MaxWireSize = mostOfRedirect, 0
+		options.MaxSize, options.MaxWireSize = maxRedirectBody, 0
 	}
-	x.result.Page, x.result.Digest, err = content.Read(x.dog.ctx, response, options)
-	if passing { // a browser does not mind what becomes of this body, either
+	x.result.Page, x.result.Digest, err = content.Read(x.watchdog.ctx, response, options)
+	if passing { // like a browser, ignore any fault in the body of a redirect that is followed
 		return nil
 	}
 	// A part of a compressed body looks corrupt, but the cause is that it is a part.

@@ -24,7 +24,7 @@ var (
 
 func (x *exchange) sendHTTP1() (content.Response, error) {
 	c := x.conn
-	stopWatching := context.AfterFunc(x.dog.ctx, func() { c.socket.Close() })
+	stopWatching := context.AfterFunc(x.watchdog.ctx, func() { c.socket.Close() })
 	in := readers.Get().(*bufio.Reader)
 	in.Reset(c.stream)
 	var response *http1.Response

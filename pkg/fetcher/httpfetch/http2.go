@@ -36,7 +36,7 @@ func newHTTP2Transport() *http.Transport {
 }
 
 func (x *exchange) startHTTP2(c *conn) (err error) {
-	c.http2, err = x.http2.NewClientConn(context.WithValue(x.dog.ctx, handshakenKey{}, c.stream), "https", c.key.address)
+	c.http2, err = x.http2.NewClientConn(context.WithValue(x.watchdog.ctx, handshakenKey{}, c.stream), "https", c.key.address)
 	return err
 }
 
@@ -55,10 +55,10 @@ func (x *exchange) sendHTTP2() (content.Response, error) {
 		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(m.body)), int64(len(m.body))
 	}
 	var wrote atomic.Bool
-	ctx := httptrace.WithClientTrace(x.dog.ctx, &httptrace.ClientTrace{WroteHeaders: func() { wrote.Store(true) }})
+	ctx := httptrace.WithClientTrace(x.watchdog.ctx, &httptrace.ClientTrace{WroteHeaders: func() { wrote.Store(true) }})
 
 	response, err := x.conn.http2.RoundTrip(request.WithContext(ctx))
-	// A cancelled RoundTrip does not wait for its writer, so only then is wrote not the last word.
+	// A cancelled RoundTrip does not wait for its writer, so the request may still go out although wrote is false.
 	x.sent = err == nil || wrote.Load() || ctx.Err() != nil
 	if err != nil {
 		// net/http exports neither error. After such a GOAWAY the server has promised to ignore the request.
@@ -72,7 +72,7 @@ func (x *exchange) sendHTTP2() (content.Response, error) {
 	}
 	x.finish = func() bool {
 		response.Body.Close()
-		return x.dog.ctx.Err() == nil // after a timeout the connection itself is suspect
+		return x.watchdog.ctx.Err() == nil // after a timeout the connection itself is suspect
 	}
 	x.result.Protocol = response.Proto
 	return content.Response{Status: response.StatusCode, Header: response.Header, Length: response.ContentLength, Body: response.Body}, nil

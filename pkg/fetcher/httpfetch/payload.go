@@ -56,7 +56,8 @@ func encodeForm(form task.Form, label string) ([]byte, string, error) {
 		}
 	}
 	contentType := "application/x-www-form-urlencoded"
-	if name, _ := htmlindex.Name(charset); label != "" {
+	if label != "" {
+		name, _ := htmlindex.Name(charset)
 		contentType += "; charset=" + name
 	}
 	return []byte(fields.Encode()), contentType, nil

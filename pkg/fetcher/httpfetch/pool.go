@@ -33,7 +33,8 @@ func (p *pool) take(key route, repeatable bool) *conn {
 		if c == nil || usable && (c.http2 != nil || c.quiet()) {
 			return c
 		}
-		if c.close(); !repeatable {
+		c.close()
+		if !repeatable {
 			return nil
 		}
 	}
@@ -55,7 +56,8 @@ func (p *pool) claim(key route, repeatable bool) (c *conn, usable bool) {
 			} else {
 				usable = (repeatable || idleFor < justNow) && c.http2.Reserve() == nil
 			}
-			if p.idle.Remove(c.idlePlace); c.http2 == nil || !usable {
+			p.idle.Remove(c.idlePlace)
+			if c.http2 == nil || !usable {
 				p.unlist(c)
 			}
 		}
@@ -81,7 +83,8 @@ func (p *pool) put(c *conn, reusable bool) {
 	p.mu.Lock()
 	c.users--
 	if c.retired = c.retired || !reusable || p.closed; c.retired {
-		if p.unlist(c); c.users == 0 {
+		p.unlist(c)
+		if c.users == 0 {
 			surplus = c
 		}
 	} else if c.users == 0 {
@@ -104,7 +107,8 @@ func (p *pool) sweep() {
 	p.closeIdleBefore(time.Now().Add(-maxIdleTime))
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.sweeper = nil; p.idle.Len() > 0 {
+	p.sweeper = nil
+	if p.idle.Len() > 0 {
 		p.sweeper = time.AfterFunc(maxIdleTime/8, p.sweep)
 	}
 }
@@ -125,7 +129,8 @@ func (p *pool) closeIdleBefore(cutoff time.Time) {
 
 func (p *pool) close() {
 	p.mu.Lock()
-	if p.closed = true; p.sweeper != nil {
+	p.closed = true
+	if p.sweeper != nil {
 		p.sweeper.Stop()
 	}
 	p.mu.Unlock()

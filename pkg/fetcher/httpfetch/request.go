@@ -60,7 +60,8 @@ func (m *message) has(name string) bool {
 func (m *message) shown() task.Header {
 	header, values := make(task.Header, len(m.fields)), make([]string, len(m.fields))
 	for i, f := range m.fields {
-		if values[i] = task.Redacted; task.PublicHeader(f.name) {
+		values[i] = task.Redacted
+		if task.PublicHeader(f.name) {
 			values[i] = strings.ToValidUTF8(f.value, "\uFFFD")
 		}
 		// The lines of one header are always together.
@@ -98,7 +99,8 @@ func (x *exchange) compose(ctx context.Context) error {
 		return unsent(err, task.KindInvalid)
 	}
 	// A site's Content-Type describes raw bodies; the other forms know their own.
-	if m.body = body; contentType != "" && (!m.has("Content-Type") || t.Body == "" && len(t.BodyBytes) == 0) {
+	m.body = body
+	if contentType != "" && (!m.has("Content-Type") || t.Body == "" && len(t.BodyBytes) == 0) {
 		m.set("Content-Type", contentType)
 	}
 	for _, name := range sortedKeys(t.Headers) {
@@ -132,7 +134,8 @@ func (x *exchange) earnsCredentials() bool {
 
 // merge takes a header from the site or the task. Cookies are set aside, to be merged by name.
 func (m *message) merge(name string, cookies *[]fetcher.Cookie, values ...string) {
-	switch name = textproto.CanonicalMIMEHeaderKey(name); {
+	name = textproto.CanonicalMIMEHeaderKey(name)
+	switch {
 	case name == "Cookie":
 		*cookies = append(*cookies, splitCookies(values)...)
 	case name == "Host":

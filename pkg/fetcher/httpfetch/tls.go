@@ -23,7 +23,7 @@ var tlsVersions = map[string]uint16{
 	"1.0": tls.VersionTLS10, "1.1": tls.VersionTLS11, "1.2": tls.VersionTLS12, "1.3": tls.VersionTLS13,
 }
 
-// tlsIdentity is one way of shaking hands. Each has sessions of its own, since a resumed
+// tlsIdentity is a TLS configuration, with or without a client certificate. Each has sessions of its own, since a resumed
 // session inherits the client certificate and the verification of the first.
 type tlsIdentity struct{ config *tls.Config }
 
@@ -90,7 +90,8 @@ func newTLSProfile(settings fetcher.TLS) (*tlsProfile, error) {
 		anonymous: origin(),
 		toProxy:   &tlsIdentity{&tls.Config{RootCAs: roots, ClientSessionCache: tls.NewLRUClientSessionCache(0)}},
 	}
-	if profile.named = profile.anonymous; settings.Cert != "" || settings.Key != "" {
+	profile.named = profile.anonymous
+	if settings.Cert != "" || settings.Key != "" {
 		certificate, err := loadCertificate(settings.Cert, settings.Key)
 		if err != nil {
 			return nil, fmt.Errorf("tls.cert and tls.key: %w", err)
@@ -134,7 +135,8 @@ func loadPEM(source string) ([]byte, error) {
 		return []byte(source), nil
 	}
 	text, err := os.ReadFile(source)
-	if failure, ok := errors.AsType[*fs.PathError](err); ok { // the "path" may be a key that lost its first line
+	// The error leaves out the "path", which may be a private key that lost its first line.
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, fmt.Errorf("neither PEM text nor a file that can be read: %w", failure.Err)
 	}
 	return text, err

@@ -42,7 +42,7 @@ func (w *watchdog) start(ctx context.Context, now time.Time, timeouts *fetcher.T
 	}
 	w.end, w.current, w.limit = now.Add(w.total), totalDeadline, w.total
 	w.ctx, w.cancel = context.WithCancelCause(ctx)
-	w.timer = time.AfterFunc(w.total, w.bite)
+	w.timer = time.AfterFunc(w.total, w.expire)
 }
 
 // arm replaces the running deadline. With no limit, only the total one applies.
@@ -64,7 +64,7 @@ func (w *watchdog) pause(length time.Duration) error {
 	return clock.Sleep(w.ctx, clock.System, length)
 }
 
-func (w *watchdog) bite() {
+func (w *watchdog) expire() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.cancel(task.Errorf(task.KindTimeout, "%s %v (timeouts.%s)", w.current.meaning, w.limit, w.current.setting))

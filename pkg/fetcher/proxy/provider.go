@@ -21,7 +21,7 @@ type Provider interface {
 	Return(r Request, proxy *url.URL, outcome Outcome)
 }
 
-// Rejecter is a Provider that hears when, after its return, a proxy turns out to be banned by a site.
+// Rejecter is a Provider that is told when a site has banned a proxy, which shows only after Return.
 type Rejecter interface {
 	// Reject takes the proxy's Name.
 	Reject(site fetcher.Site, name string)

@@ -19,7 +19,8 @@ import (
 // The zero Rotation is ready for use.
 type Rotation struct {
 	mu sync.Mutex
-	// Sites count their turns apart, or sites that alternate would each keep meeting one proxy.
+	// Each site has its own position in the rotation. With one for all,
+	// sites that alternate would each always get the same proxy.
 	turns   [1024]uint64
 	resting map[rest]time.Time
 	sweepAt int

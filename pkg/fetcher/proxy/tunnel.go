@@ -50,7 +50,7 @@ func connect(conn net.Conn, proxy *url.URL, address string) error {
 	if _, err := io.WriteString(conn, request+"\r\n"); err != nil {
 		return err
 	}
-	// The buffer can swallow nothing of the tunnel: in TLS the client speaks first.
+	// The buffer cannot read ahead into the tunnel's bytes, because in TLS the client speaks first.
 	reply, err := http.ReadResponse(bufio.NewReader(io.LimitReader(conn, maxConnectReply)), &http.Request{Method: http.MethodConnect})
 	switch {
 	case err != nil: // its text may quote an echo of the credentials

@@ -53,7 +53,7 @@ func (e *exchange) underCORS() bool {
 	return e.crossed && e.asked.Mode != sandbox.NoCORS && e.asked.Mode != sandbox.Classic
 }
 
-// checkRequest asks another origin for leave to send it anything that a form could not.
+// checkRequest sends a CORS preflight before any request to another origin that a form could not make.
 func (e *exchange) checkRequest(ctx context.Context) error {
 	method, unsafe := e.hop.Method, unsafeHeaders(e.hop.Header)
 	plainMethod := method == http.MethodGet || method == http.MethodHead || method == http.MethodPost

@@ -13,7 +13,7 @@ import (
 )
 
 func (p *process) Render(ctx context.Context, v *render.Visit) (render.Snapshot, error) {
-	// No engine can interrupt every native loop, so the whole process goes.
+	// No engine can interrupt every native loop, so the whole process is killed.
 	spare := context.AfterFunc(ctx, p.kill)
 	before := p.memoryUsed()
 	defer v.LimitMemory(func() int64 { return p.memoryUsed() - before })()
@@ -55,7 +55,8 @@ func (p *process) converse(ctx context.Context, v *render.Visit) (sandbox.Outcom
 		case report.Outcome != nil:
 			return *report.Outcome, nil
 		case report.Request != nil:
-			if asked++; asked <= settings.MaxRequests {
+			asked++
+			if asked <= settings.MaxRequests {
 				requests.Go(func() { p.tell(sandbox.Order{Resource: fetchResource(ctx, v, report.Request)}) })
 			} else {
 				p.tell(sandbox.Order{Resource: &sandbox.Resource{ID: report.Request.ID, Failed: true}})

@@ -93,7 +93,7 @@ func (p *process) readReports(decoder *gob.Decoder) {
 		var report sandbox.Report
 		if decoder.Decode(&report) != nil {
 			p.kill()
-			_ = p.cmd.Wait() // death reads the status
+			_ = p.cmd.Wait() // the death method reads the exit status
 			return
 		}
 		p.reports <- report

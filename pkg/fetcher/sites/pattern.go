@@ -26,9 +26,10 @@ func Pattern(text string) (string, error) {
 	u, err := task.ParseURL("http://" + host + "/")
 	if err == nil && !strings.ContainsAny(host, `/\?#@*,`) && !strings.Contains(host[strings.LastIndex(host, "]")+1:], ":") &&
 		!strings.HasPrefix(u.Site(), ".") {
-		if _, notAddress := netip.ParseAddr(u.Host); !wild {
+		if !wild {
 			return u.Site(), nil
-		} else if notAddress != nil {
+		}
+		if _, notAddress := netip.ParseAddr(u.Host); notAddress != nil {
 			return "*." + u.Site(), nil
 		}
 	}

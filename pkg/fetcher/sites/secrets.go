@@ -28,7 +28,7 @@ var (
 // takesSecrets lists the settings that resolve fills in.
 var takesSecrets = []string{"headers", "cookies", "tls.ca", "tls.cert", "tls.key", "proxy.urls", "plugins"}
 
-// references refuses a reference that would be sent as it is written.
+// references refuses a reference to a secret that would not be filled in, and so be sent as it is written.
 func (c *checker) references() {
 	var visit func(path string, node *yaml.Node)
 	visit = func(path string, node *yaml.Node) {
@@ -110,7 +110,7 @@ func resolve(s fetcher.Settings, secrets func(string) (string, bool)) (fetcher.S
 	return s, c.fault
 }
 
-// Removing a shorter value from messages would garble them, and show what it is.
+// Removing a shorter secret from messages would garble them, and the gaps would give it away.
 const (
 	shortestSecret  = 4
 	shortestLiteral = 8

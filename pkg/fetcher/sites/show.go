@@ -121,7 +121,8 @@ func flatten(layer Layer) map[string]setting {
 
 func oneLine(node *yaml.Node) string {
 	flow := *node
-	if flow.Style = yaml.FlowStyle; strings.Contains(node.Value, "\n") {
+	flow.Style = yaml.FlowStyle
+	if strings.Contains(node.Value, "\n") {
 		flow.Style = yaml.DoubleQuotedStyle
 	}
 	return strings.TrimSpace(string(encode(&flow)))

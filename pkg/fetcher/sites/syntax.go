@@ -12,8 +12,8 @@ import (
 
 var syntaxError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
 
-// slips are the usual reasons why a line of these files is not YAML.
-var slips = []struct {
+// mistakes are the usual reasons why a line of these files is not YAML.
+var mistakes = []struct {
 	line   *regexp.Regexp
 	advice string
 }{
@@ -41,9 +41,9 @@ func explainSyntax(err error, text []byte) error {
 	if strings.Contains(parts[2], "UTF-8") || strings.Contains(parts[2], "control characters") {
 		return errors.New("the file is not UTF-8 text: save it as UTF-8")
 	}
-	for _, slip := range slips {
-		if at := slip.line.FindIndex(text); at != nil && lineAt(text, at[0]) <= fault.Line+1 {
-			return &strictyaml.Error{Line: lineAt(text, at[0]), Message: "not valid YAML: " + slip.advice}
+	for _, mistake := range mistakes {
+		if at := mistake.line.FindIndex(text); at != nil && lineAt(text, at[0]) <= fault.Line+1 {
+			return &strictyaml.Error{Line: lineAt(text, at[0]), Message: "not valid YAML: " + mistake.advice}
 		}
 	}
 	return fault

@@ -21,7 +21,7 @@ type Table struct {
 
 type fingerprint [sha256.Size]byte
 
-// entry is what a stack of layers comes to.
+// entry is the settings that result from a stack of layers.
 type entry struct {
 	// written still has its references to secrets. It is nil if a layer is unreadable.
 	written  *fetcher.Settings
@@ -186,7 +186,7 @@ func shareBudgets(entries []*entry) {
 func tighten(s, other *fetcher.Settings) {
 	s.Delay, s.Concurrency = max(s.Delay, other.Delay), min(s.Concurrency, other.Concurrency)
 	s.MaxPause, s.MaxSlowdown = max(s.MaxPause, other.MaxPause), max(s.MaxSlowdown, other.MaxSlowdown)
-	// Of two spellings of one pace, all members take the same.
+	// Of two equal rates, such as 1/s and 60/1m, all members take the one with the shorter period.
 	if own, theirs := s.Rate.Interval(), other.Rate.Interval(); theirs > own || theirs == own && other.Rate.Per < s.Rate.Per {
 		s.Rate = other.Rate
 	}

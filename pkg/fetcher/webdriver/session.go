@@ -68,7 +68,7 @@ func (s *session) Close() {
 	s.proxy.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), quitTimeout)
 	defer cancel()
-	_, _ = call[none](ctx, s.grid, http.MethodDelete, s.path, none{}) // what remains is the endpoint's to clear
+	_, _ = call[none](ctx, s.grid, http.MethodDelete, s.path, none{}) // if this fails, the endpoint must clear the session itself
 }
 
 func (s *session) Render(ctx context.Context, v *render.Visit) (snapshot render.Snapshot, err error) {

@@ -78,5 +78,5 @@ func (p *page) forward(w http.ResponseWriter, r *http.Request) {
 	}
 	setHeaders(w, response)
 	w.WriteHeader(response.Status)
-	_, _ = w.Write(response.Body) // the page may have lost interest
+	_, _ = w.Write(response.Body) // the page may have cancelled the request
 }

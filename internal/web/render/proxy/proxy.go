@@ -89,7 +89,7 @@ func (p *Proxy) Close() {
 	p.running.Wait()
 }
 
-// admit returns the page if r comes from its browser. The caller then owes running a Done.
+// admit returns the page if r comes from its browser. The caller must then call p.running.Done.
 func (p *Proxy) admit(r *http.Request) *page {
 	peer := peerOf(r)
 	p.mu.Lock()
@@ -152,7 +152,7 @@ func isNavigation(r *http.Request) bool {
 	return r.Header.Get("Upgrade-Insecure-Requests") != "" && r.Header.Get("Sec-Purpose") == ""
 }
 
-// isBrowsersOwn reports whether r is the browser's doing, such as a check for updates, and not the page's.
+// isBrowsersOwn reports whether the browser, not the page, made r, as it does to check for updates.
 func isBrowsersOwn(r *http.Request) bool {
 	return r.Header.Get("Sec-Fetch-Site") == "none" || r.Header.Get("Accept") == "" ||
 		r.Header.Get("Sec-Purpose") != "" || r.URL.Path == "/favicon.ico"

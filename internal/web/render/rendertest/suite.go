@@ -17,7 +17,7 @@ import (
 )
 
 // Suite runs the tests that every downloader must pass. Each page tests several
-// things at once, because a browser's page is dear.
+// things at once, because a page in a browser is slow.
 func Suite(t *testing.T, name string, d fetcher.Downloader) {
 	t.Run("core pages", func(t *testing.T) {
 		for _, page := range CorePages(t) {

@@ -18,7 +18,7 @@ import (
 
 // Options say how much to read and how to take it.
 type Options struct {
-	// MaxSize caps the decoded body, and MaxWireSize the body as sent. Zero is no cap, and MaxSize.
+	// MaxSize caps the decoded body, and MaxWireSize the body as sent. A zero MaxSize is no cap; a zero MaxWireSize is MaxSize.
 	MaxSize, MaxWireSize int64
 	// KeepFirst, when positive, ends the body after so many decoded bytes, in place of MaxSize.
 	KeepFirst int64

@@ -45,7 +45,8 @@ func (r *Response) frame(method string) error {
 			r.Length = int64(length)
 		}
 	}
-	if r.left, r.done = r.Length, r.Length == 0; r.Length < 0 {
+	r.left, r.done = r.Length, r.Length == 0
+	if r.Length < 0 {
 		r.framing, r.keepAlive = byClose, false
 	}
 	return nil
@@ -89,7 +90,8 @@ func (r *Response) nextChunk() error {
 	if err != nil {
 		return task.Errorf(task.KindProtocol, "a chunk of the body has the size %+.20q", string(digits))
 	}
-	if r.left, r.inChunks = int64(size), true; size > 0 {
+	r.left, r.inChunks = int64(size), true
+	if size > 0 {
 		return nil
 	}
 	// The body is whole, whatever becomes of its trailers.

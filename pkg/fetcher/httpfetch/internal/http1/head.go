@@ -124,7 +124,8 @@ func (r *Response) parseStatus(line []byte) bool {
 	if !startsStatusLine(version) || len(rest) < 3 || len(rest) > 3 && '0' <= rest[3] && rest[3] <= '9' {
 		return false
 	}
-	if r.Protocol = "HTTP/1.0"; bytes.HasSuffix(version, []byte("/1.1")) {
+	r.Protocol = "HTTP/1.0"
+	if bytes.HasSuffix(version, []byte("/1.1")) {
 		r.Protocol = "HTTP/1.1"
 	}
 	r.Status, _ = strconv.Atoi(string(rest[:3]))
@@ -160,7 +161,8 @@ func readLine(in *bufio.Reader, budget *int) ([]byte, error) {
 		*budget -= len(line)
 		if full := errors.Is(err, bufio.ErrBufferFull); full || long != nil {
 			long = append(long, line...)
-			if line = long; full && *budget >= 0 {
+			line = long
+			if full && *budget >= 0 {
 				continue
 			}
 		}

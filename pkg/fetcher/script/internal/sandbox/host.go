@@ -158,7 +158,8 @@ func (w *window) cookies() string {
 
 func (w *window) report(message string) {
 	stopIfOutOfMemory(message)
-	if w.scriptErrors++; w.scriptErrors <= maxScriptErrors {
+	w.scriptErrors++
+	if w.scriptErrors <= maxScriptErrors {
 		w.parent.tell(Report{ScriptError: message})
 	}
 }

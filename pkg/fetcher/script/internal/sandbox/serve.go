@@ -13,7 +13,7 @@ import (
 
 // Serve renders the pages that arrive on standard input. It exits the process when that closes.
 func Serve() {
-	// A signal to the whole process group is the parent's to act on.
+	// Signals sent to the whole process group are left to the parent.
 	signal.Ignore(os.Interrupt, syscall.SIGTERM)
 	parent := &parent{orders: readOrders(os.Stdin), reports: gob.NewEncoder(os.Stdout)}
 	compiler, err := newCompiler()
