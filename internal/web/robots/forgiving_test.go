@@ -103,7 +103,7 @@ func TestWaysToWriteAndSaveOneFile(t *testing.T) {
 		"quotes":            "User-agent: \"*\"\nDisallow: “/a”\nAllow: '/a/open'",
 		"a star in a list":  "User-agent: other, *\nDisallow: /a\nAllow: /a/open",
 		"no slashes":        "User-agent: *\nDisallow: a\nAllow: a/open",
-		"prose":             "User-agent: *\nAllow: /a/open\nUser agents must not go here\nDisallow: /a",
+		"prose":             "User-agent: *\nAllow: /a/open\nUser agent rules go on\nUser-agents must not go here\nDisallow: /a",
 		"pre":               "<!doctype html><html><body><pre>" + strings.TrimSpace(plain) + "</pre></body></html>",
 		"break tags":        strings.ReplaceAll(plain, "\r\n", "<BR/>"),
 		"paragraphs":        "<p><b>User-agent:</b>&nbsp;*</p><p>Disallow:&#32;/a<!-- Allow: /a --></p><p>Allow: <a href=x>/a/open</a></p>",

@@ -74,7 +74,7 @@ func cutKey(text string) (key directive, rest string, separated bool) {
 			switch {
 			case rest != after:
 				return key, rest, true
-			case strings.ContainsFunc(text[:i], blank) && strings.ContainsFunc(rest, blank): // "User agents that we ban"
+			case readsAsProse(text[:i], rest):
 			case rest == "" || rest[0] == '/' || blank(r):
 				return key, rest, false
 			}
@@ -85,6 +85,11 @@ func cutKey(text string) (key directive, rest string, separated bool) {
 		}
 	}
 	return unknown, "", false
+}
+
+// readsAsProse is true of a line such as "User agents that we ban", which must not end a group.
+func readsAsProse(key, rest string) bool {
+	return (strings.ContainsFunc(key, blank) || strings.HasSuffix(key, "s")) && strings.ContainsFunc(rest, blank)
 }
 
 // cutValue ends a value where another record starts on its line: "User-agent: * Disallow: /".
