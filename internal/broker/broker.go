@@ -1,10 +1,14 @@
 // Package broker keeps in NATS all that must last: tasks, results, large bodies, jobs, site
-// settings, cookie jars and long pauses. docs/wire-format.md lists its streams and subjects.
+// settings, cookie jars and site pauses. docs/wire-format.md lists its streams and subjects.
+//
+// A Broker has a small type for each of these, in the files named after it. They share a conn,
+// whose calls wait out a server that is away (retry.go).
 package broker
 
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -51,7 +55,7 @@ type Broker struct {
 	conn *conn
 }
 
-// Forever is the retry timeout of a worker.
+// Forever is the retry timeout of a worker, which waits for NATS without limit but not for room; see ErrNoRoom.
 const Forever = time.Duration(0)
 
 // Connect dials NATS and makes the fleet's streams if they are not there. Later calls wait
@@ -61,11 +65,22 @@ func Connect(ctx context.Context, config Config, retryTimeout time.Duration) (*B
 	if err != nil {
 		return nil, err
 	}
-	return &Broker{
-		FleetID: c.fleetID, Namespace: c.namespace, conn: c,
-		Queue: Queue{c}, Frontiers: Frontiers{c}, Results: Results{c}, Bodies: Bodies{c}, Jobs: Jobs{c},
-		Runs: Runs{c}, State: State{c}, Sites: Sites{c}, Fleet: Fleet{c},
-	}, nil
+	b := &Broker{FleetID: c.fleetID, Namespace: c.namespace, Sites: Sites{c}, Fleet: Fleet{c}, conn: c}
+	b.Queue = Queue{conn: c, unlimitedAt: new(atomic.Int64)}
+	b.Frontiers = Frontiers{conn: c, queue: b.Queue, seenSets: &seenSetCache{entries: map[seenSetKey]*cachedSeenSet{}}}
+	b.State = State{conn: c, jars: new(jarWatches)}
+	b.Bodies = Bodies{conn: c, state: b.State}
+	b.Jobs = Jobs{conn: c, queue: b.Queue, forget: func(name string) { b.forget(func(job string) bool { return job == name }) }}
+	b.Runs = Runs{conn: c, queue: b.Queue, jobs: b.Jobs}
+	b.Results = Results{conn: c, queue: b.Queue, bodies: b.Bodies, jobs: b.Jobs, runs: b.Runs, unrecorded: new(unrecordedFailures)}
+	return b, nil
+}
+
+// forget drops what is kept in memory for the jobs that match.
+func (b *Broker) forget(match func(job string) bool) {
+	b.State.jars.drop(match)
+	b.Frontiers.seenSets.drop(func(key seenSetKey) bool { return match(key.job) })
+	b.Results.unrecorded.drop(match)
 }
 
 // Connected reports whether NATS is in reach.
@@ -76,12 +91,8 @@ func (b *Broker) UntilReconnect(ctx context.Context) (context.Context, context.C
 	return b.conn.untilReconnect(ctx)
 }
 
-// Close drops the connection.
+// Close drops the connection, and waits for the watches to end. Do not call it from one's report.
 func (b *Broker) Close() {
-	if b.Connected() {
-		_ = b.conn.nc.FlushTimeout(time.Second) // acknowledgements and farewells; losing them is safe
-	}
-	b.conn.nc.Close()
-	b.conn.jars.drop(func(string) bool { return true })
-	b.conn.seenSets.drop(func(seenSetKey) bool { return true })
+	b.conn.close()
+	b.forget(func(string) bool { return true })
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/fetchpoint/fetchpoint/internal/base/clock"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
@@ -28,20 +29,25 @@ type conn struct {
 	prefix       string // of stream names
 	replicas     int
 	retryTimeout time.Duration
-	// roundTrip is that of the idle link.
+	// roundTrip is the time that a ping took before the link was in use.
 	roundTrip time.Duration
 
 	// seenStreams has the streamKey of each job stream that was there when last used.
 	seenStreams sync.Map
-	jars        jarWatches
-	seenSets    seenSetCache
-	unrecorded  unrecordedFailures
 
-	warned  atomic.Int64
-	denial  atomic.Pointer[denial]
-	mu      sync.Mutex
-	session context.Context // ends at the next reconnection
-	renew   context.CancelFunc
+	// warned is when warn last logged, in Unix seconds.
+	warned atomic.Int64
+	denial atomic.Pointer[denial]
+
+	// life ends at close, which then waits for watches.
+	life    context.Context
+	end     context.CancelFunc
+	watches sync.WaitGroup
+
+	mu sync.Mutex
+	// session ends at the next reconnection, with a call to endSession.
+	session    context.Context
+	endSession context.CancelFunc
 }
 
 func dial(ctx context.Context, config Config, retryTimeout time.Duration) (*conn, error) {
@@ -53,7 +59,8 @@ func dial(ctx context.Context, config Config, retryTimeout time.Duration) (*conn
 		namespace: task.Namespace(namespace), prefix: strings.ToUpper(namespace) + "_",
 		log: cmp.Or(config.Log, slog.Default()), replicas: max(config.Replicas, 1), retryTimeout: 20 * time.Second,
 	}
-	c.session, c.renew = context.WithCancel(context.Background())
+	c.session, c.endSession = context.WithCancel(context.Background())
+	c.life, c.end = context.WithCancel(context.Background())
 	c.denial.Store(newDenial())
 	var err error
 	if c.nc, err = nats.Connect(config.URL, c.options(config)...); err != nil {
@@ -71,6 +78,31 @@ func dial(ctx context.Context, config Config, retryTimeout time.Duration) (*conn
 	return c, nil
 }
 
+func (c *conn) close() {
+	c.mu.Lock()
+	c.end()
+	c.mu.Unlock()
+	c.watches.Wait()
+	if c.nc.IsConnected() {
+		_ = c.nc.FlushTimeout(time.Second) // acknowledgements and a worker's last announcement; losing them is safe
+	}
+	c.nc.Close()
+}
+
+// inBackground runs watch until ctx ends or the connection is closed.
+func (c *conn) inBackground(ctx context.Context, watch func(context.Context)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.life.Err() != nil {
+		return
+	}
+	c.watches.Go(func() {
+		ctx, cancel := clock.WithEither(ctx, clock.System, c.life)
+		defer cancel()
+		watch(ctx)
+	})
+}
+
 func (c *conn) options(config Config) []nats.Option {
 	options := []nats.Option{
 		nats.Name("fetchpoint"), nats.MaxReconnects(-1), nats.ReconnectWait(250 * time.Millisecond),
@@ -86,8 +118,8 @@ func (c *conn) options(config Config) []nats.Option {
 		nats.ReconnectHandler(func(*nats.Conn) {
 			c.mu.Lock()
 			defer c.mu.Unlock()
-			c.renew()
-			c.session, c.renew = context.WithCancel(context.Background())
+			c.endSession()
+			c.session, c.endSession = context.WithCancel(context.Background())
 		}),
 	}
 	for _, optional := range []struct {
@@ -129,13 +161,6 @@ func (c *conn) untilReconnect(ctx context.Context) (context.Context, context.Can
 	ctx, cancel := context.WithCancel(ctx)
 	stop := context.AfterFunc(c.session, cancel)
 	return ctx, func() { stop(); cancel() }
-}
-
-// forgetJob drops what is kept in memory for a job that is gone.
-func (c *conn) forgetJob(name string) {
-	c.jars.drop(func(job string) bool { return job == name })
-	c.seenSets.drop(func(key seenSetKey) bool { return key.job == name })
-	c.unrecorded.drop(name)
 }
 
 // subject joins tokens under the namespace.

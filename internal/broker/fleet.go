@@ -34,7 +34,7 @@ type WorkerInfo struct {
 	TokenStore  string   `json:"token_store"`
 	Downloaders []string `json:"downloaders"`
 	Plugins     []string `json:"plugins"`
-	// Fetches are in progress, of at most Slots. Tokens counts those that rest too.
+	// Fetches are in progress, of at most Slots. Tokens counts those held, whether in use or waiting out a delay.
 	Fetches int   `json:"fetches"`
 	Slots   int   `json:"slots"`
 	Tokens  int   `json:"tokens"`
@@ -42,7 +42,7 @@ type WorkerInfo struct {
 	Leader  bool  `json:"leader"`
 	// Notices say what holds this worker back.
 	Notices []string `json:"notices,omitempty"`
-	// Draining workers take no new work, and Gone is their last word.
+	// A Draining worker takes no new work. Gone is set in its last announcement.
 	Draining bool `json:"draining,omitempty"`
 	Gone     bool `json:"gone,omitempty"`
 }

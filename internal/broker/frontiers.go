@@ -2,11 +2,8 @@ package broker
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strconv"
-	"sync"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/zeebo/xxh3"
@@ -14,8 +11,13 @@ import (
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
-// Frontiers queue the tasks that crawls and sitemaps find, each URL once.
-type Frontiers struct{ *conn }
+// Frontiers queue the tasks that crawls, sitemaps and points find. Each frontier has a seen
+// set, so that it queues a URL once.
+type Frontiers struct {
+	*conn
+	queue    Queue
+	seenSets *seenSetCache
+}
 
 // Found is a task to admit.
 type Found struct {
@@ -38,7 +40,7 @@ func FoundKey(frontier, url string) string {
 // Admit queues the tasks whose URLs are new to one of a job's frontiers. It is safe to repeat after an error.
 func (fs Frontiers) Admit(ctx context.Context, job *Job, name string, found []Found) error {
 	set := fs.seenSets.get(seenSetKey{job.Name, job.Created.UnixNano(), name}, func() *seenSet {
-		return &seenSet{conn: fs.conn, job: job.Name, subject: fs.seenSetSubject(job.Name, name), seen: map[uint64]struct{}{}}
+		return &seenSet{queue: fs.queue, job: job.Name, subject: fs.seenSetSubject(job.Name, name), seen: map[uint64]struct{}{}}
 	})
 	return set.admit(ctx, found)
 }
@@ -54,72 +56,13 @@ func (fs Frontiers) NoteSeeds(ctx context.Context, job, name string, hashes []ui
 	return nil
 }
 
+// HasGrown reports whether any task of a run, other than a crawl's or a sitemap's, has led to
+// others. Such a task starts a frontier that is named after its key, before its result is stored.
+func (fs Frontiers) HasGrown(ctx context.Context, run *Run) (bool, error) {
+	entry, err := fs.get(ctx, fs.tasksStream(), query{Last: fs.seenSetSubject(run.Job, run.ID) + ".>"})
+	return entry != nil, err
+}
+
 func (fs Frontiers) seenSetSubject(job, name string) string {
 	return fs.subject("frontier", job, task.EscapeSite(name))
-}
-
-// A copy of a seen set is dropped after seenSetIdle without use, or sooner if there are maxSeenSets.
-const (
-	seenSetIdle = time.Minute
-	maxSeenSets = 256
-)
-
-type seenSetKey struct {
-	job     string
-	created int64
-	name    string
-}
-
-// seenSetCache may drop a copy that is in use: two copies are as safe as two workers.
-type seenSetCache struct {
-	mu      sync.Mutex
-	entries map[seenSetKey]*cachedSeenSet
-}
-
-type cachedSeenSet struct {
-	set    *seenSet
-	used   time.Time
-	expiry *time.Timer
-}
-
-func (c *seenSetCache) get(key seenSetKey, open func() *seenSet) *seenSet {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	entry := c.entries[key]
-	if entry == nil {
-		c.makeRoom()
-		entry = &cachedSeenSet{set: open(), expiry: time.AfterFunc(seenSetIdle, func() {
-			c.drop(func(other seenSetKey) bool { return other == key })
-		})}
-		c.entries[key] = entry
-	}
-	entry.used = time.Now()
-	entry.expiry.Reset(seenSetIdle)
-	return entry.set
-}
-
-func (c *seenSetCache) makeRoom() {
-	if c.entries == nil {
-		c.entries = map[seenSetKey]*cachedSeenSet{}
-	}
-	if len(c.entries) >= maxSeenSets {
-		c.remove(slices.MinFunc(slices.Collect(maps.Keys(c.entries)), func(a, b seenSetKey) int {
-			return c.entries[a].used.Compare(c.entries[b].used)
-		}))
-	}
-}
-
-func (c *seenSetCache) drop(match func(seenSetKey) bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for key := range c.entries {
-		if match(key) {
-			c.remove(key)
-		}
-	}
-}
-
-func (c *seenSetCache) remove(key seenSetKey) {
-	c.entries[key].expiry.Stop()
-	delete(c.entries, key)
 }

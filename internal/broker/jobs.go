@@ -15,7 +15,12 @@ import (
 )
 
 // Jobs are the records of jobs.
-type Jobs struct{ *conn }
+type Jobs struct {
+	*conn
+	queue Queue
+	// forget drops what the other parts keep in memory for a job that is gone.
+	forget func(name string)
+}
 
 // JobState is what an operator has asked of a job.
 type JobState string
@@ -39,7 +44,7 @@ type Job struct {
 	State   JobState  `json:"state"`
 	// Open jobs are published to directly, and are not done until they are closed.
 	Open bool `json:"open,omitempty"`
-	// Grows is set for a job with tasks that lead to others.
+	// Grows is set for a job with tasks that no seeder counted: found by others, or published while it was open.
 	Grows bool `json:"grows,omitempty"`
 	// Added counts the tasks of seeder runs that have ended.
 	Added     int64     `json:"added,omitempty"`
@@ -50,6 +55,9 @@ type Job struct {
 	// DuplicatesRemoved are gone. The two differ only while they are being removed.
 	DuplicatesCounted uint64 `json:"duplicates_counted,omitempty"`
 	DuplicatesRemoved uint64 `json:"duplicates_removed,omitempty"`
+	// DuplicateKept is the exception: a duplicate that stays while it is the job's last result,
+	// as the first release's client reads nothing from a stream whose last message is deleted.
+	DuplicateKept uint64 `json:"duplicate_kept,omitempty"`
 }
 
 // Retention says when a job's results go. By default they stay until the job is removed.
@@ -58,6 +66,8 @@ type Retention struct {
 	// Acknowledged removes the results that all of the job's groups have acknowledged.
 	Acknowledged bool `json:"acknowledged,omitempty"`
 }
+
+func jobKey(name string) string { return "job." + name }
 
 // CheckJobName explains a name that cannot be a job's.
 func CheckJobName(name string) error {
@@ -77,7 +87,7 @@ func (c *conn) readJob(ctx context.Context, name string) (*Job, uint64, error) {
 	if err := CheckJobName(name); err != nil {
 		return nil, 0, err
 	}
-	data, revision, err := c.bucket(jobsBucket).get(ctx, "job."+name)
+	data, revision, err := c.bucket(jobsBucket).get(ctx, jobKey(name))
 	if err != nil {
 		return nil, 0, err
 	}
@@ -91,7 +101,7 @@ func (c *conn) readJob(ctx context.Context, name string) (*Job, uint64, error) {
 // List lists all jobs by name.
 func (js Jobs) List(ctx context.Context) ([]*Job, error) {
 	var jobs []*Job
-	err := js.bucket(jobsBucket).each(ctx, "job.*", func(_ string, m *Message) error {
+	err := js.bucket(jobsBucket).each(ctx, jobKey("*"), func(_ string, m *Message) error {
 		job := new(Job)
 		err := json.Unmarshal(m.Data, job)
 		jobs = append(slices.DeleteFunc(jobs, func(j *Job) bool { return j.Name == job.Name }), job)
@@ -104,7 +114,7 @@ func (js Jobs) List(ctx context.Context) ([]*Job, error) {
 // Watch reports all jobs and then each change. A removed job is nil.
 func (js Jobs) Watch(ctx context.Context, report func(map[string]*Job)) error {
 	created := map[string]time.Time{}
-	return js.bucket(jobsBucket).watch(ctx, "job.>", func(changes Changes) {
+	return js.bucket(jobsBucket).watch(ctx, jobKey(">"), func(changes Changes) {
 		jobs := map[string]*Job{}
 		for name, data := range changes {
 			var job *Job
@@ -112,7 +122,7 @@ func (js Jobs) Watch(ctx context.Context, report func(map[string]*Job)) error {
 			jobs[name] = job
 			js.forgetStreams(name)
 			if before, known := created[name]; job == nil || known && !job.Created.Equal(before) {
-				js.forgetJob(name)
+				js.forget(name)
 			}
 			if job == nil {
 				delete(created, name)
@@ -129,7 +139,7 @@ func (js Jobs) Update(ctx context.Context, name string, change func(*Job) error)
 	return js.writeJob(ctx, name, false, func(job *Job, _ bool) error { return change(job) })
 }
 
-// Ensure is UpdateJob for a job that may not exist yet, which it then makes.
+// Ensure is Update for a job that may not exist yet, which it then makes.
 func (js Jobs) Ensure(ctx context.Context, name string, change func(job *Job, isNew bool) error) (*Job, error) {
 	return js.writeJob(ctx, name, true, change)
 }
@@ -153,7 +163,7 @@ func (js Jobs) writeJob(ctx context.Context, name string, create bool, change fu
 		if err := change(job, isNew); err != nil || !isNew && *job == before {
 			return job, err
 		}
-		if _, err := records.swap(ctx, "job."+name, asJSON(job), 0, revision); !errors.Is(err, ErrChanged) {
+		if _, err := records.swap(ctx, jobKey(name), asJSON(job), 0, revision); !errors.Is(err, ErrChanged) {
 			return job, err
 		}
 	}
@@ -172,29 +182,18 @@ func (js Jobs) MarkGrowing(ctx context.Context, name string) error {
 	return err
 }
 
-// HasTasks reports whether any task of a job is unfinished.
-func (q Queue) HasTasks(ctx context.Context, job string) (bool, error) {
-	for _, subject := range q.taskSubjects(job) {
-		if m, err := q.get(ctx, q.tasksStream(), query{Last: subject}); m != nil || err != nil {
-			return m != nil, err
-		}
-	}
-	return false, nil
-}
-
-func (c *conn) taskSubjects(job string) []string {
-	return []string{c.subject("tasks", job, ">"), c.subject("tasks", job)}
-}
-
 // Remove deletes a job and all that it stored. If it is interrupted, call it again.
 func (js Jobs) Remove(ctx context.Context, name string) error {
 	if _, err := js.Update(ctx, name, func(job *Job) error { job.State = Removing; return nil }); err != nil {
 		return err
 	}
-	if err := (Runs{js.conn}).DropMatching(ctx, name, func(*Run) bool { return true }); err != nil {
+	records := js.bucket(jobsBucket)
+	// A seeder stops when it finds its run gone.
+	if err := records.each(ctx, runKey(name, "*"), func(key string, _ *Message) error { return records.remove(ctx, key) }); err != nil {
 		return err
 	}
-	// Streams go before tasks, so that a worker with a task in hand cannot store its result, and after, in case one did.
+	// The streams go first, so that a worker with a task in hand cannot store its result. The
+	// second round removes what a worker has stored all the same.
 	for range 2 {
 		for kind := range jobStreams {
 			err := js.retry(ctx, "remove a job", func(ctx context.Context) error { return js.jet.DeleteStream(ctx, js.streamOf(kind, name)) })
@@ -202,11 +201,9 @@ func (js Jobs) Remove(ctx context.Context, name string) error {
 				return err
 			}
 		}
-		for _, subject := range append(js.taskSubjects(name), js.subject("frontier", name, ">"), js.subject("checkpoints", name, ">")) {
-			if err := (Queue{js.conn}).deleteAll(ctx, subject); err != nil {
-				return err
-			}
+		if err := js.queue.deleteJob(ctx, name); err != nil {
+			return err
 		}
 	}
-	return js.bucket(jobsBucket).remove(ctx, "job."+name)
+	return records.remove(ctx, jobKey(name))
 }

@@ -16,7 +16,6 @@ import (
 type Message struct {
 	Subject string    `json:"subject"`
 	Seq     uint64    `json:"seq"`
-	Header  []byte    `json:"hdrs"`
 	Data    []byte    `json:"data"`
 	Time    time.Time `json:"time"`
 }
@@ -35,7 +34,8 @@ type apiAnswer struct {
 
 func (a *apiAnswer) takeError() error {
 	err := a.Error
-	if a.Error = nil; err == nil {
+	a.Error = nil // the next attempt decodes into the same answer
+	if err == nil {
 		return nil
 	}
 	return err
@@ -55,7 +55,7 @@ func (c *conn) api(ctx context.Context, what, endpoint string, request []byte, a
 	})
 }
 
-// asJSON encodes a type that always can be.
+// asJSON encodes a value of a type for which that cannot fail.
 func asJSON[T any](value T) []byte {
 	data, err := json.Marshal(value)
 	if err != nil {
@@ -64,7 +64,7 @@ func asJSON[T any](value T) []byte {
 	return data
 }
 
-// get asks the stream's leader, which alone can say that a message is not there. It then returns nil.
+// get returns a message, or nil if there is none. It asks the stream's leader, as a follower may be behind.
 func (c *conn) get(ctx context.Context, stream string, q query) (*Message, error) {
 	var answer struct {
 		apiAnswer
@@ -100,7 +100,8 @@ func (c *conn) batch(ctx context.Context, stream, subject string, from uint64, l
 			jetstreamext.GetBatchSeq(max(from, 1)), jetstreamext.GetBatchSubject(subject), jetstreamext.GetBatchMaxBytes(4<<20))
 		if err == nil {
 			for m, failure := range messages {
-				if err = failure; err == nil {
+				err = failure
+				if err == nil {
 					found = append(found, &Message{Subject: m.Subject, Seq: m.Sequence, Data: m.Data, Time: m.Time})
 					pending, _ = strconv.ParseUint(m.Header.Get("Nats-Num-Pending"), 10, 64)
 				}
@@ -143,74 +144,16 @@ func (c *conn) readAll(ctx context.Context, stream, subject string, after uint64
 	return after, err
 }
 
-// delete removes a message, if it is still there.
-func (c *conn) delete(ctx context.Context, stream string, seq uint64) error {
-	request := []byte(`{"no_erase":true,"seq":` + strconv.FormatUint(seq, 10) + `}`)
-	err := c.api(ctx, "delete from "+stream, "STREAM.MSG.DELETE."+stream, request, &apiAnswer{})
-	if hasCode(err, codeDeleteFailed, codeSequenceNotFound, jetstream.JSErrCodeMessageNotFound, jetstream.JSErrCodeStreamNotFound) {
-		if m, failure := c.get(ctx, stream, query{Seq: seq}); m == nil {
-			return failure
-		}
-	}
-	return err
-}
-
-// purge removes the messages on a subject, or on all if it is "", that come before a sequence, if that is not zero.
-func (c *conn) purge(ctx context.Context, stream, subject string, before uint64) error {
-	request := asJSON(jetstream.StreamPurgeRequest{Subject: subject, Sequence: before})
-	err := c.api(ctx, "purge "+stream, "STREAM.PURGE."+stream, request, &apiAnswer{})
-	if hasCode(err, jetstream.JSErrCodeStreamNotFound) {
-		return nil
-	}
-	return err
-}
-
-// ErrChanged means that somebody else wrote first.
-var ErrChanged = errors.New("changed by another program")
-
-// expecting makes a message that is stored only if the last one on its subject has a sequence, or zero for none.
-func expecting(subject string, data []byte, last uint64) *nats.Msg {
-	return &nats.Msg{Subject: subject, Data: data, Header: nats.Header{
-		jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(last, 10)},
-	}}
-}
-
-// settleSwap resolves the end of a compare-and-set. A conflict may be with an earlier attempt
-// whose answer was lost; then the data is there, and the swap has worked.
-func (c *conn) settleSwap(ctx context.Context, stream string, msg *nats.Msg, seq uint64, err error) (uint64, error) {
-	if !conflicted(err) {
-		return seq, err
-	}
-	last, err := c.get(ctx, stream, query{Last: msg.Subject})
-	switch {
-	case err != nil:
-		return 0, err
-	case last != nil && string(last.Data) == string(msg.Data):
-		return last.Seq, nil
-	}
-	return 0, ErrChanged
-}
-
-func sequenceOf(ack *jetstream.PubAck) uint64 {
-	if ack == nil {
-		return 0
-	}
-	return ack.Sequence
-}
-
-func (c *conn) publish(ctx context.Context, what string, ifFull whenFull, msg *nats.Msg) (seq uint64, err error) {
-	err = c.retryWrite(ctx, what, ifFull, func(ctx context.Context) error {
-		ack, err := c.jet.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0))
-		seq = sequenceOf(ack)
-		return err
-	})
-	return seq, err
-}
-
 // last returns the sequence of the last message on any of the subjects, or on all if there are none, or zero.
 func (c *conn) last(ctx context.Context, stream string, subjects []string) (last uint64, err error) {
 	if subjects == nil {
-		subjects = []string{">"}
+		// This is much the cheaper query, but finds nothing if the stream's last message has been deleted.
+		if m, err := c.get(ctx, stream, query{Last: ">"}); err != nil {
+			return 0, err
+		} else if m != nil {
+			return m.Seq, nil
+		}
+		subjects = []string{c.subject(">")}
 	}
 	for _, subject := range subjects {
 		m, err := c.get(ctx, stream, query{Last: subject})

@@ -60,7 +60,7 @@ func (p *Packer) add(key uint64, site string, encoded []byte) {
 	at := p.store(encoded)
 	p.tasks++
 	i, ok := p.open[key]
-	if ok && p.parcels[i].count < ParcelTasks && int(p.parcels[i].bytes)+len(encoded) <= ParcelBytes {
+	if ok && p.parcels[i].count < parcelTasks && int(p.parcels[i].bytes)+len(encoded) <= parcelBytes {
 		parcel := &p.parcels[i]
 		binary.LittleEndian.PutUint32(p.item(parcel.last), uint32(at))
 		parcel.last, parcel.count, parcel.bytes = at, parcel.count+1, parcel.bytes+int32(len(encoded))
@@ -75,12 +75,14 @@ func (p *Packer) add(key uint64, site string, encoded []byte) {
 	if p.open == nil {
 		p.open = map[uint64]int32{}
 	}
-	p.open[key], p.parcels = int32(len(p.parcels)), append(p.parcels, parcel)
+	p.open[key] = int32(len(p.parcels))
+	p.parcels = append(p.parcels, parcel)
 }
 
 func (p *Packer) store(data []byte) place {
 	if p.used == 0 || len(p.blocks[p.used-1])+len(data)+16 > blockBytes {
-		if p.used++; p.used > len(p.blocks) {
+		p.used++
+		if p.used > len(p.blocks) {
 			p.blocks = append(p.blocks, make([]byte, 0, min(len(p.blocks), 1)*blockBytes))
 		}
 	}

@@ -4,23 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fetchpoint/fetchpoint/internal/base/clock"
 )
 
 const (
-	// An attempt gets attemptTimeout at a time for as long as the link is congested, up to longestAttempt.
+	// An attempt times out after attemptTimeout, or while the link is congested, after up to longestAttempt.
 	attemptTimeout = 5 * time.Second
 	longestAttempt = 2 * time.Minute
 )
 
-// denial ends when NATS reports a permission violation, which is all the answer that a forbidden request gets.
+// denial is a context that ends when NATS reports a permission violation. A forbidden request
+// gets no reply, so this is how its caller finds out.
 type denial struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
@@ -30,9 +28,6 @@ func newDenial() *denial {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	return &denial{ctx, cancel}
 }
-
-// ErrNoRoom is what a worker gets, in place of a wait, when a job's stream is full or cannot be made.
-var ErrNoRoom = errors.New("NATS has no room: free some disk, raise the limit or remove a job")
 
 // whenFull says what a call does if NATS has no room for it.
 type whenFull bool
@@ -79,6 +74,7 @@ func (c *conn) retryWrite(ctx context.Context, what string, ifFull whenFull, cal
 	}
 }
 
+// attempt makes a call once, with a timeout.
 func (c *conn) attempt(ctx context.Context, call func(context.Context) error) error {
 	denied := c.denial.Load().ctx
 	ctx, cancel := context.WithTimeout(ctx, longestAttempt)
@@ -105,10 +101,7 @@ func (c *conn) outwaitCongestion(ctx context.Context) {
 		if c.nc.FlushWithContext(ctx) != nil || time.Since(sent) < 2*c.roundTrip+100*time.Millisecond {
 			return
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(attemptTimeout / 2):
-		}
+		_ = clock.Sleep(ctx, clock.System, attemptTimeout/2) // the next ping looks at ctx
 	}
 }
 
@@ -119,65 +112,3 @@ func (c *conn) warn(message, what string, err error) {
 		c.log.Warn(message, "to", what, "error", err)
 	}
 }
-
-// Error codes of the JetStream API that nats.go does not name.
-const (
-	codeNoRoom            = 10023
-	codeMemoryFull        = 10028
-	codeStorageFull       = 10047
-	codeAccountFull       = 10002
-	codeMaxStreams        = 10027
-	codeStoreFailed       = 10077
-	codeNoPeers           = 10005
-	codeDeleteFailed      = 10057
-	codeSequenceNotFound  = 10043
-	codeDuplicateInFlight = 10158
-	codeWrongSequence     = 10164
-	codeBatchIncomplete   = 10176
-)
-
-func hasCode(err error, codes ...jetstream.ErrorCode) bool {
-	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
-		for _, code := range codes {
-			if api.ErrorCode == code {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// full reports whether NATS lacks room. Two of its codes also stand for a server that is down or stopping.
-func full(err error) bool {
-	switch {
-	case hasCode(err, codeStoreFailed):
-		return !strings.Contains(err.Error(), "store is closed")
-	case hasCode(err, codeNoPeers):
-		return strings.Contains(err.Error(), "insufficient storage") && !strings.Contains(err.Error(), "peer offline")
-	}
-	return errors.Is(err, errHalfFull) || hasCode(err, codeNoRoom, codeMemoryFull, codeStorageFull, codeAccountFull)
-}
-
-// conflicted reports whether a compare-and-set lost.
-func conflicted(err error) bool {
-	return hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence, codeWrongSequence)
-}
-
-// transient reports whether waiting may cure an error.
-func transient(err error) bool {
-	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
-		return full(err) || api.Code == 503 || api.Code == 429 || hasCode(err, codeStoreFailed, codeNoPeers, codeDuplicateInFlight, codeBatchIncomplete)
-	}
-	for _, cause := range []error{
-		context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrReconnectBufExceeded,
-		nats.ErrDisconnected, nats.ErrConnectionReconnecting, jetstream.ErrNoStreamResponse, errAgain, errHalfFull,
-	} {
-		if errors.Is(err, cause) {
-			return true
-		}
-	}
-	_, socket := errors.AsType[*net.OpError](err) // nats.go passes these on as they are
-	return socket
-}
-
-var errAgain = errors.New("not ready")

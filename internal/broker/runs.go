@@ -6,12 +6,14 @@ import (
 	"errors"
 	"slices"
 	"time"
-
-	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
 // Runs are the records and checkpoints of seeders.
-type Runs struct{ *conn }
+type Runs struct {
+	*conn
+	queue Queue
+	jobs  Jobs
+}
 
 const (
 	// RunHeartbeat is how often a seeder saves its Run, and RunLapse how long it may fail to.
@@ -32,7 +34,7 @@ type Run struct {
 	Stopped bool `json:"stopped,omitempty"`
 	// ResultsAfter is the last result that the job had before this run.
 	ResultsAfter uint64 `json:"results_after,omitempty"`
-	// Beat makes each saved copy differ from the others.
+	// Beat makes each saved copy differ, so that a seeder can tell its own write from another's.
 	Beat int64 `json:"beat"`
 
 	// Lapsed means that the seeder is gone.
@@ -40,14 +42,16 @@ type Run struct {
 	Revision uint64 `json:"-"`
 }
 
-func (r *Run) key() string { return "run." + r.Job + "." + r.ID }
+func runKey(job, id string) string { return "run." + job + "." + id }
+
+func (r *Run) key() string { return runKey(r.Job, r.ID) }
 
 // List lists a job's runs, or every job's if job is "*".
 func (rs Runs) List(ctx context.Context, job string) ([]*Run, error) {
 	jobs := rs.bucket(jobsBucket)
 	var runs []*Run
 	var now time.Time
-	err := jobs.each(ctx, "run."+job+".*", func(_ string, m *Message) error {
+	err := jobs.each(ctx, runKey(job, "*"), func(_ string, m *Message) error {
 		if now.IsZero() {
 			info, err := rs.info(ctx, jobs.stream)
 			if info == nil || err != nil {
@@ -90,69 +94,11 @@ func (rs Runs) Drop(ctx context.Context, run *Run) error {
 	if err := rs.bucket(jobsBucket).remove(ctx, run.key()); err != nil {
 		return err
 	}
-	_, err := (Jobs{rs.conn}).Update(ctx, run.Job, func(job *Job) error { job.Added += run.Tasks; return nil })
+	_, err := rs.jobs.Update(ctx, run.Job, func(job *Job) error { job.Added += run.Tasks; return nil })
 	if err != nil && !errors.Is(err, ErrNoJob) {
 		return err
 	}
 	return rs.each(ctx, rs.tasksStream(), rs.checkpointSubject(run), 1, func(m *Message) error {
 		return rs.delete(ctx, rs.tasksStream(), m.Seq)
 	})
-}
-
-// Checkpoint says how far a run has got. A seeder reads its input a window at a time, and
-// stores each window's parcels in a fixed order.
-type Checkpoint struct {
-	// The window is the input's tasks from Start up to End, and Digest covers all before End.
-	Start  int64  `json:"start"`
-	End    int64  `json:"end"`
-	Digest uint64 `json:"digest"`
-	// Parcels of the window are stored, and Tasks of the whole input.
-	Parcels int   `json:"parcels"`
-	Tasks   int64 `json:"tasks"`
-
-	seq uint64
-}
-
-func (rs Runs) checkpointSubject(run *Run) string { return rs.subject("checkpoints", run.Job, run.ID) }
-
-// LoadCheckpoint returns a run's checkpoint, which is zero if it has stored nothing.
-func (rs Runs) LoadCheckpoint(ctx context.Context, run *Run) (*Checkpoint, error) {
-	m, err := rs.get(ctx, rs.tasksStream(), query{Last: rs.checkpointSubject(run)})
-	if m == nil {
-		return new(Checkpoint), err
-	}
-	checkpoint := &Checkpoint{seq: m.Seq}
-	return checkpoint, json.Unmarshal(m.Data, checkpoint)
-}
-
-// Commit stores up to MaxBatch parcels and the checkpoint that follows them. If the task
-// stream is short of room it takes several steps, each all or nothing and with a checkpoint.
-// After an error, the checkpoint is moved back to count only what is known to be stored.
-func (rs Runs) Commit(ctx context.Context, run *Run, parcels []Parcel, after *Checkpoint) error {
-	defer func() { *after = after.before(parcels) }()
-	for {
-		fitting, err := (Queue{rs.conn}).awaitRoom(ctx, parcels)
-		if err != nil {
-			return err
-		}
-		step, previous := after.before(parcels[fitting:]), after.seq
-		seq, err := rs.commit(ctx, parcels[:fitting], expecting(rs.checkpointSubject(run), asJSON(step), previous))
-		if err != nil {
-			return err
-		}
-		if after.seq, parcels = seq, parcels[fitting:]; previous != 0 {
-			err = rs.delete(ctx, rs.tasksStream(), previous)
-		}
-		if err != nil || len(parcels) == 0 {
-			return err
-		}
-	}
-}
-
-// before returns the checkpoint as it is without its last parcels.
-func (c Checkpoint) before(parcels []Parcel) Checkpoint {
-	for _, p := range parcels {
-		c.Parcels, c.Tasks = c.Parcels-1, c.Tasks-int64(len(task.SplitParcel(p.Data)))
-	}
-	return c
 }

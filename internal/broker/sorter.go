@@ -44,13 +44,13 @@ func (s *Sorter) MakeRoom() (bool, error) {
 	switch p := &s.packer; {
 	case p.Bytes() <= s.limit:
 		return true, nil
-	case len(s.runs) == 0 && (p.tasks >= p.Len()*ParcelTasks/2 || p.Len() < manyParcels):
+	case len(s.runs) == 0 && (p.tasks >= p.Len()*parcelTasks/2 || p.Len() < manyParcels):
 		return false, nil
 	}
 	return true, s.spill()
 }
 
-// sort goes by the half of a key that comes from the site: a resumed run may have another not-before time.
+// sort uses only the half of a key that comes from the site, as a resumed run may have another not-before time.
 func (s *Sorter) sort() {
 	slices.SortFunc(s.packer.parcels, func(a, b packed) int { return cmp.Or(cmp.Compare(a.key>>32, b.key>>32), cmp.Compare(a.first, b.first)) })
 }

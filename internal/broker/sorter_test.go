@@ -44,12 +44,12 @@ func TestPackingKeepsEveryTaskInOrder(t *testing.T) {
 		if err := sorter.Drain(collect); err != nil {
 			t.Fatal(err)
 		}
-		if most := len(want) + 120_000/ParcelTasks + 200; len(parcels) > most {
+		if most := len(want) + 120_000/parcelTasks + 200; len(parcels) > most {
 			t.Errorf("%d sites: %d parcels, where %d would do", sites, len(parcels), most)
 		}
 		for _, parcel := range parcels {
 			tasks, queue := task.SplitParcel(parcel.Data), ""
-			if len(tasks) > ParcelTasks || len(tasks) > 1 && len(parcel.Data) > ParcelBytes+3 {
+			if len(tasks) > parcelTasks || len(tasks) > 1 && len(parcel.Data) > parcelBytes+3 {
 				t.Fatalf("a parcel has %d tasks in %d bytes", len(tasks), len(parcel.Data))
 			}
 			for _, encoded := range tasks {

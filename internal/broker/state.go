@@ -6,9 +6,11 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// State holds each job's keys that change by compare-and-set: cookie jars, logins,
-// send markers, uploads and validators.
-type State struct{ *conn }
+// State holds each job's small values: cookie jars, logins, send markers, uploads and validators.
+type State struct {
+	*conn
+	jars *jarWatches
+}
 
 func (c *conn) stateSubject(job, key string) string {
 	return c.subject(string(stateStream), job, key)
@@ -37,5 +39,5 @@ func (s State) Put(ctx context.Context, job, key string, value []byte) error {
 	return err
 }
 
-// SentKey is the state key that marks a request as sent.
+// SentKey is the state key of a send marker.
 func SentKey(name string) string { return "sent." + name }

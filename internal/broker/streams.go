@@ -27,25 +27,7 @@ const (
 	fleetBucket = "FLEET"
 )
 
-// jobStream is one of the streams that each job has to itself, so that removing it is instant.
-// Its name is also the subject token after the namespace.
-type jobStream string
-
-const (
-	resultsStream jobStream = "results"
-	failedStream  jobStream = "failed" // the tasks behind unsuccessful results
-	bodiesStream  jobStream = "bodies"
-	stateStream   jobStream = "state" // the last message of each subject counts
-)
-
-var jobStreams = map[jobStream]string{
-	resultsStream: "RESULTS_", failedStream: "FAILED_", bodiesStream: "BODIES_", stateStream: "STATE_",
-}
-
 func (c *conn) tasksStream() string { return c.prefix + "TASKS" }
-func (c *conn) streamOf(kind jobStream, job string) string {
-	return c.prefix + jobStreams[kind] + job
-}
 
 func (c *conn) streamConfig(name string, subjects ...string) jetstream.StreamConfig {
 	return jetstream.StreamConfig{
@@ -54,7 +36,7 @@ func (c *conn) streamConfig(name string, subjects ...string) jetstream.StreamCon
 	}
 }
 
-// provision finds the task stream, which is made last and so vouches for the buckets.
+// provision makes the shared streams unless the task stream, which is made last, is there.
 func (c *conn) provision(ctx context.Context) error {
 	var info *jetstream.StreamInfo
 	began := time.Now()
@@ -103,79 +85,6 @@ func (c *conn) createShared(ctx context.Context) (jetstream.Stream, error) {
 	config.AllowAtomicPublish = true
 	config.Metadata[fleetKey] = rand.Text()[:12]
 	return c.jet.CreateStream(ctx, config)
-}
-
-// ErrReplaced means that the task stream has been deleted, or made anew, under a running program.
-var ErrReplaced = errors.New("the task stream is not the one that this program started with; restart it")
-
-// State returns the state of the task stream, or ErrReplaced.
-func (q Queue) State(ctx context.Context) (jetstream.StreamState, error) {
-	info, err := q.info(ctx, q.tasksStream())
-	switch {
-	case err != nil:
-		return jetstream.StreamState{}, err
-	case info == nil || info.Config.Metadata[fleetKey] != q.fleetID:
-		return jetstream.StreamState{}, ErrReplaced
-	}
-	return info.State, nil
-}
-
-func (c *conn) createJobStream(ctx context.Context, kind jobStream, job string) error {
-	config := c.streamConfig(c.streamOf(kind, job), c.subject(string(kind), job, ">"))
-	if kind == stateStream {
-		config.MaxMsgsPerSubject = 1
-	}
-	_, err := c.jet.CreateStream(ctx, config)
-	if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
-		return nil
-	}
-	return err
-}
-
-// ErrNoJob means that a job does not exist, or is being removed.
-var ErrNoJob = errors.New("no such job")
-
-// publishToJob stores a message in one of a job's streams, which it makes on first use. It looks
-// first, as a publish to a missing stream gets no answer at all while anyone subscribes to the subject.
-func (c *conn) publishToJob(ctx context.Context, kind jobStream, job string, msg *nats.Msg) (ack *jetstream.PubAck, err error) {
-	err = c.retryWrite(ctx, "store "+string(kind), failInWorker, func(ctx context.Context) error {
-		if _, seen := c.seenStreams.Load(streamKey{kind, job}); !seen {
-			if err := c.ensureJobStream(ctx, kind, job); err != nil {
-				return err
-			}
-			c.seenStreams.Store(streamKey{kind, job}, true)
-		}
-		if ack, err = c.jet.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0)); err != nil && !conflicted(err) {
-			c.forgetStreams(job)
-		}
-		return err
-	})
-	return ack, err
-}
-
-type streamKey struct {
-	kind jobStream
-	job  string
-}
-
-func (c *conn) forgetStreams(job string) {
-	for kind := range jobStreams {
-		c.seenStreams.Delete(streamKey{kind, job})
-	}
-}
-
-func (c *conn) ensureJobStream(ctx context.Context, kind jobStream, job string) error {
-	if info, err := c.info(ctx, c.streamOf(kind, job)); info != nil || err != nil {
-		return err
-	}
-	record, err := (Jobs{c}).Get(ctx, job)
-	switch {
-	case err != nil:
-		return err
-	case record.State == Removing:
-		return ErrNoJob
-	}
-	return c.createJobStream(ctx, kind, job)
 }
 
 // info returns nil if the stream does not exist.

@@ -9,6 +9,10 @@ import (
 )
 
 // Tail reads a stream in order, and carries on after the server has been away.
+//
+// It does not use nats.go's ordered consumer, which replaces a lost consumer without heeding a
+// context or Stop: while NATS is frozen, a reader could not be stopped for up to ten seconds
+// (BenchmarkStopWhileNATSIsFrozen).
 type Tail struct {
 	// Messages is closed when the tail ends. Err then says why.
 	Messages <-chan Delivery
@@ -21,9 +25,9 @@ type Tail struct {
 type Delivery struct {
 	jetstream.Msg
 	Seq    uint64
-	Stored time.Time
-	// Pending counts the messages that were stored after this one when it was sent.
-	Pending uint64
+	stored time.Time
+	// pending counts the messages that were stored after this one when it was sent.
+	pending uint64
 }
 
 // ID returns the message id, which for a result is its ResultID, or "".
@@ -118,7 +122,7 @@ func (c *conn) pull(ctx context.Context, stream string, config jetstream.Consume
 		if err != nil || meta.Sequence.Consumer != expected {
 			break
 		}
-		deliver(Delivery{Msg: msg, Seq: meta.Sequence.Stream, Stored: meta.Timestamp, Pending: meta.NumPending})
+		deliver(Delivery{Msg: msg, Seq: meta.Sequence.Stream, stored: meta.Timestamp, pending: meta.NumPending})
 	}
 	return ctx.Err()
 }

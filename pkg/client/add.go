@@ -11,6 +11,7 @@ import (
 )
 
 // Source yields tasks, and then io.EOF. Next may block, and is called from another goroutine.
+// If Add or Fetch is interrupted, it does not wait for the last call to return.
 type Source interface {
 	Next() (*task.Task, error)
 }
@@ -78,7 +79,8 @@ func (c *Client) Add(ctx context.Context, job string, source Source, options Add
 }
 
 // Publish queues tasks in a job that stays open until CloseJob, as an always-on service needs.
-// It refuses a task that is not valid, and then queues none.
+// It refuses a task that is not valid, and then queues none. Like Add, it waits while the task
+// stream is short of room; if ctx ends meanwhile, some of the tasks may be queued.
 func (c *Client) Publish(ctx context.Context, job string, tasks ...task.Task) error {
 	if err := broker.CheckJobName(job); err != nil {
 		return err
@@ -98,7 +100,7 @@ func (c *Client) Publish(ctx context.Context, job string, tasks ...task.Task) er
 			return err
 		}
 	}
-	return c.broker.Queue.Publish(ctx, packer.TakeAll()...)
+	return c.broker.Queue.PublishNew(ctx, packer.TakeAll()...)
 }
 
 // OpenJob makes a job, or changes one, so that it is not done until CloseJob. retention may be nil.
@@ -122,7 +124,8 @@ func (c *Client) prepareJob(ctx context.Context, name string, retention *Retenti
 			}
 			job.State = broker.Running
 		}
-		if job.Open = job.Open || open; retention != nil {
+		job.Open = job.Open || open
+		if retention != nil {
 			job.Retention = *retention
 		}
 		return nil

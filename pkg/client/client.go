@@ -18,8 +18,8 @@ type Retention = broker.Retention
 // ErrNoJob means that a job does not exist.
 var ErrNoJob = broker.ErrNoJob
 
-// patience is how long a call waits for a server that is away.
-const patience = 2 * time.Minute
+// retryTimeout is how long a call waits for a server that is away.
+const retryTimeout = 2 * time.Minute
 
 // Client is a connection to a fleet. It is safe for concurrent use.
 type Client struct {
@@ -32,7 +32,7 @@ type Client struct {
 
 // Connect dials NATS, and makes the fleet's streams if they are not there.
 func Connect(ctx context.Context, config Config) (*Client, error) {
-	b, err := broker.Connect(ctx, config, patience)
+	b, err := broker.Connect(ctx, config, retryTimeout)
 	if err != nil {
 		return nil, err
 	}
@@ -41,12 +41,3 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 
 // Close drops the connection.
 func (c *Client) Close() { c.broker.Close() }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}

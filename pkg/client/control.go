@@ -35,10 +35,19 @@ func (c *Client) move(ctx context.Context, name string, to broker.JobState) erro
 		if job.State == broker.Removing || job.State == broker.Cancelled && to != broker.Cancelled {
 			return fmt.Errorf("job %s is %s", name, job.State)
 		}
-		job.State, job.Open = to, job.Open && to != broker.Cancelled
+		job.State = to
+		if to == broker.Cancelled {
+			closeJob(job)
+		}
 		return nil
 	})
 	return err
+}
+
+// closeJob remembers of an open job that it may have tasks that no seeder counted.
+func closeJob(job *broker.Job) {
+	job.Grows = job.Grows || job.Open
+	job.Open = false
 }
 
 // Pause holds a job's tasks back. Requests in flight finish.
@@ -73,7 +82,7 @@ func (c *Client) CloseJob(ctx context.Context, name string) error {
 	if err := c.adopt(ctx, name); err != nil {
 		return err
 	}
-	if _, err := c.broker.Jobs.Update(ctx, name, func(job *broker.Job) error { job.Open = false; return nil }); err != nil {
+	if _, err := c.broker.Jobs.Update(ctx, name, func(job *broker.Job) error { closeJob(job); return nil }); err != nil {
 		return err
 	}
 	c.opened.Delete(name)
@@ -102,13 +111,14 @@ type Retried struct{ Tasks, MaybeSent int64 }
 
 // Retry queues a job's unsuccessful tasks again, and removes their old results.
 func (c *Client) Retry(ctx context.Context, job string, options RetryOptions) (retried Retried, err error) {
-	if _, err := c.broker.Jobs.Get(ctx, job); err != nil {
+	record, err := c.broker.Jobs.Get(ctx, job)
+	if err != nil {
 		return retried, err
 	}
 	if err := c.prepareJob(ctx, job, nil, false); err != nil {
 		return retried, err
 	}
-	tally, err := c.broker.Results.Tally(ctx, job)
+	tally, err := c.broker.Results.Tally(ctx, record)
 	if err != nil {
 		return retried, err
 	}
@@ -159,7 +169,7 @@ func (c *Client) requeue(ctx context.Context, run *broker.Run, failures []broker
 	if err := c.broker.Runs.Save(ctx, run); err != nil {
 		return err
 	}
-	if err := c.broker.Queue.Publish(ctx, packer.TakeAll()...); err != nil {
+	if err := c.broker.Queue.PublishNew(ctx, packer.TakeAll()...); err != nil {
 		return err
 	}
 	var group errgroup.Group

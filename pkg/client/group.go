@@ -3,10 +3,12 @@ package client
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/fetchpoint/fetchpoint/internal/base/clock"
 	"github.com/fetchpoint/fetchpoint/internal/broker"
 )
 
@@ -18,8 +20,8 @@ func (r *reading) share(parent context.Context) error {
 	if err == nil && r.options.Resume != nil {
 		_, err = r.options.Resume(r.name) // the group knows the place
 	}
-	ended := make(chan error, 1)
-	go func() { ended <- r.awaitEnd(ctx) }()
+	ended, stop := r.watchForEnd(ctx)
+	defer stop()
 	for err == nil {
 		over := len(ended) > 0
 		var batch []jetstream.Msg
@@ -39,14 +41,16 @@ func (r *reading) share(parent context.Context) error {
 
 func (r *reading) handleBatch(ctx context.Context, batch []jetstream.Msg) (err error) {
 	working, stop := context.WithCancel(ctx)
+	var extending sync.WaitGroup
+	defer extending.Wait()
 	defer stop()
-	go func() {
-		for sleep(working, broker.GroupAckWait/3) == nil {
+	extending.Go(func() {
+		for clock.Sleep(working, clock.System, broker.GroupAckWait/3) == nil {
 			for _, msg := range batch {
 				_ = msg.InProgress() // at worst another member gets it too
 			}
 		}
-	}()
+	})
 	handled := 0
 	for ; handled < len(batch) && err == nil; handled++ {
 		if err = context.Cause(ctx); err == nil {

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 
+	"go.uber.org/goleak"
+
 	"github.com/fetchpoint/fetchpoint/internal/command/embedded"
 	"github.com/fetchpoint/fetchpoint/pkg/client"
 	"github.com/fetchpoint/fetchpoint/pkg/worker"
@@ -26,6 +28,9 @@ var (
 
 func TestMain(m *testing.M) {
 	if err := runWithFleet(m); err != nil {
+		log.Fatal(err)
+	}
+	if err := goleak.Find(); err != nil {
 		log.Fatal(err)
 	}
 }

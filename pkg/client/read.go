@@ -5,9 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
-
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fetchpoint/fetchpoint/internal/base/keyset"
 	"github.com/fetchpoint/fetchpoint/internal/broker"
@@ -71,6 +70,7 @@ func (c *Client) Read(ctx context.Context, job string, options ReadOptions, hand
 }
 
 // Fetch adds a source's tasks to a job and hands their results, and no others, to handle.
+// The tasks that they lead to count as theirs, and if there are any it waits for the whole job.
 // If it is interrupted, the same call with the same AddOptions.Input carries on.
 func (c *Client) Fetch(ctx context.Context, job string, source Source, add AddOptions, read ReadOptions, handle Handler) (Added, error) {
 	ctx, cancel := context.WithCancel(ctx)
@@ -81,16 +81,21 @@ func (c *Client) Fetch(ctx context.Context, job string, source Source, add AddOp
 	}
 	r := &reading{Client: c, job: job, options: read, handle: handle, name: job + " " + s.run.ID, prefix: s.run.ID}
 	r.cursor, r.total = s.run.ResultsAfter, make(chan int64, 1)
+	r.hasGrown = func(ctx context.Context) (bool, error) { return c.broker.Frontiers.HasGrown(ctx, s.run) }
 	var seedErr error
 	seeded := make(chan struct{})
 	go func() {
 		defer close(seeded)
-		if seedErr = s.seed(ctx); seedErr == nil && !s.window.discovers.Load() {
+		if seedErr = s.seed(ctx); seedErr == nil && !s.window.discovers {
 			r.total <- s.queued.Load()
 		}
 	}()
 	r.awaitEnd = func(ctx context.Context) error {
-		<-seeded
+		select {
+		case <-seeded:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
 		return c.poll(ctx, func() (bool, error) {
 			left, err := c.broker.Queue.HasTasks(ctx, job)
 			return !left, err
@@ -100,7 +105,8 @@ func (c *Client) Fetch(ctx context.Context, job string, source Source, add AddOp
 	if err != nil {
 		cancel()
 	}
-	if <-seeded; err == nil {
+	<-seeded
+	if err == nil {
 		err = seedErr
 	}
 	if err == nil {
@@ -117,9 +123,11 @@ type reading struct {
 	handle    Handler
 	// prefix, if set, starts the keys of the results that count.
 	prefix string
-	// awaitEnd returns when no more results will be stored, and total may say sooner how many count.
+	// awaitEnd returns when no more results will be stored.
 	awaitEnd func(context.Context) error
+	// total may bring the number of tasks that count. Their results are then the last, unless hasGrown.
 	total    chan int64
+	hasGrown func(context.Context) (bool, error)
 
 	seen              keyset.Set
 	count             int64
@@ -127,6 +135,16 @@ type reading struct {
 	discarded         uint64
 }
 
+// watchForEnd calls awaitEnd in the background, until stop is called.
+func (r *reading) watchForEnd(ctx context.Context) (ended <-chan error, stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	verdict := make(chan error, 1)
+	var watching sync.WaitGroup
+	watching.Go(func() { verdict <- r.awaitEnd(ctx) })
+	return verdict, func() { cancel(); watching.Wait() }
+}
+
+// run reads outside a group.
 func (r *reading) run(parent context.Context) (err error) {
 	ctx, cancel := context.WithCancel(parent)
 	defer cancel()
@@ -136,15 +154,21 @@ func (r *reading) run(parent context.Context) (err error) {
 	defer func() { err = errors.Join(err, r.commit()) }()
 	tail := r.broker.Results.Tail(ctx, r.job, r.options.filter(), r.cursor)
 	defer tail.Stop()
-	ended := make(chan error, 1)
-	go func() { ended <- r.awaitEnd(ctx) }()
+	ended, stop := r.watchForEnd(ctx)
+	defer stop()
 	second, pause := time.NewTicker(time.Second), time.NewTimer(time.Hour)
 	defer second.Stop()
 	defer pause.Stop()
 
 	var verdict error
 	over, last, total := false, uint64(0), int64(-1)
-	for err == nil && r.count != total && (!over || r.cursor < last) {
+	for err == nil && (!over || r.cursor < last) {
+		if r.count == total {
+			if grown, err := r.hasGrown(ctx); !grown {
+				return err
+			}
+			total = -1
+		}
 		recount := false
 		select {
 		case d, ok := <-tail.Messages:
@@ -152,18 +176,20 @@ func (r *reading) run(parent context.Context) (err error) {
 				return tail.Err()
 			}
 			idle := r.cursor == r.committed
-			if err = r.take(ctx, d); idle {
+			err = r.take(ctx, d)
+			if idle {
 				pause.Reset(10 * time.Millisecond)
 			}
 		case <-pause.C:
 			err = r.commit()
 		case total = <-r.total:
 		case verdict = <-ended:
-			if over, recount = true, true; !errors.Is(verdict, ErrIncomplete) {
+			over, recount = true, true
+			if !errors.Is(verdict, ErrIncomplete) {
 				err = verdict
 			}
 		case <-second.C:
-			recount = over // the last result may have expired or been superseded
+			recount = over // the last result may have been removed
 			err = r.discard(ctx)
 		}
 		if recount && err == nil {
@@ -178,7 +204,7 @@ func (r *reading) run(parent context.Context) (err error) {
 
 // fresh reports whether a result is the first for one of the tasks that count.
 func (r *reading) fresh(d broker.Delivery) bool {
-	id := d.Headers().Get(jetstream.MsgIDHeader)
+	id := d.ID()
 	if id == "" {
 		return r.prefix == ""
 	}
@@ -227,7 +253,8 @@ func (r *reading) discard(ctx context.Context) error {
 
 func (r *reading) commit() error {
 	fresh := r.committed != r.cursor
-	if r.committed = r.cursor; r.options.Commit == nil || !fresh {
+	r.committed = r.cursor
+	if r.options.Commit == nil || !fresh {
 		return nil
 	}
 	return r.options.Commit(Cursor(r.cursor))
@@ -235,7 +262,8 @@ func (r *reading) commit() error {
 
 // resume skips to the caller's cursor, and notes the tasks before it so that none comes again.
 func (r *reading) resume(ctx context.Context) error {
-	if r.committed = r.cursor; r.options.Resume == nil {
+	r.committed = r.cursor
+	if r.options.Resume == nil {
 		return nil
 	}
 	after, err := r.options.Resume(r.name)

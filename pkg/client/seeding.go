@@ -15,6 +15,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/fetchpoint/fetchpoint/internal/base/clock"
 	"github.com/fetchpoint/fetchpoint/internal/broker"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
@@ -25,7 +26,7 @@ type seeding struct {
 	options AddOptions
 	run     *broker.Run
 	window  *window
-	// checkpoint is the last one stored, and queued its count of tasks.
+	// checkpoint is the last one stored, and goes with the window. queued is its count of tasks, for the heartbeat.
 	checkpoint *broker.Checkpoint
 	queued     atomic.Int64
 }
@@ -63,7 +64,8 @@ func (c *Client) beginSeeding(ctx context.Context, job string, source Source, op
 	if err := c.prepareJob(ctx, job, options.Retention, false); err != nil {
 		return nil, errors.Join(err, c.broker.Runs.Drop(ctx, s.run))
 	}
-	if s.queued.Store(s.checkpoint.Tasks); resumed && options.Resumed != nil {
+	s.queued.Store(s.checkpoint.Tasks)
+	if resumed && options.Resumed != nil {
 		options.Resumed(s.checkpoint.Tasks)
 	}
 	s.window = newWindow(s, source)
@@ -100,18 +102,19 @@ func peek(ctx context.Context, source Source) (*task.Task, Source, error) {
 // ErrOtherRun means that an embedded job has an interrupted run of some other input.
 var ErrOtherRun = errors.New("the job has an interrupted run with other input or options, or its input has changed since")
 
-// takeOver claims an interrupted run of the same input. One that is still beating is another seeder's.
+// takeOver claims an interrupted run of the same input. One whose heartbeat goes on is another seeder's.
 func (c *Client) takeOver(ctx context.Context, job, input string) (*broker.Run, error) {
 	runs, err := c.broker.Runs.List(ctx, job)
 	if err != nil {
 		return nil, err
 	}
 	others := len(runs)
-	if runs = slices.DeleteFunc(runs, func(run *broker.Run) bool { return run.Input != input }); c.alone && len(runs) == 0 && others > 0 {
+	runs = slices.DeleteFunc(runs, func(run *broker.Run) bool { return run.Input != input })
+	if c.alone && len(runs) == 0 && others > 0 {
 		return nil, ErrOtherRun // the one worker would fetch its tasks too, for nobody
 	}
 	if !c.alone && slices.ContainsFunc(runs, func(run *broker.Run) bool { return !run.Lapsed && !run.Seeded }) {
-		if err := sleep(ctx, 3*broker.RunHeartbeat); err != nil {
+		if err := clock.Sleep(ctx, clock.System, 3*broker.RunHeartbeat); err != nil {
 			return nil, err
 		}
 	}
@@ -125,7 +128,7 @@ func (c *Client) takeOver(ctx context.Context, job, input string) (*broker.Run, 
 }
 
 func (s *seeding) added() Added {
-	return Added{Tasks: s.queued.Load(), Rejected: s.window.rejected.Load()}
+	return Added{Tasks: s.queued.Load(), Rejected: s.window.rejected}
 }
 
 // ErrRunEnded means that a run was ended from elsewhere while it was adding tasks.
@@ -149,9 +152,9 @@ func (s *seeding) seed(parent context.Context) error {
 	} else if s.run.Seeded {
 		return err
 	}
-	farewell, cancelFarewell := context.WithTimeout(context.WithoutCancel(parent), time.Second)
-	defer cancelFarewell()
-	_ = s.broker.Runs.Save(farewell, s.run) // otherwise the run lapses
+	lastSave, cancelSave := context.WithTimeout(context.WithoutCancel(parent), time.Second)
+	defer cancelSave()
+	_ = s.broker.Runs.Save(lastSave, s.run) // otherwise the run lapses
 	return err
 }
 
@@ -169,9 +172,6 @@ func (s *seeding) beat(ctx context.Context, stop <-chan struct{}) error {
 	}
 }
 
-// batchBytes keeps a batch well within what the server buffers for a stream.
-const batchBytes = 8 << 20
-
 // store queues a window's parcels, from where its checkpoint says, each batch with a new checkpoint.
 func (s *seeding) store(ctx context.Context, sorter *broker.Sorter, seeds []uint64) error {
 	if err := s.broker.Frontiers.NoteSeeds(ctx, s.run.Job, s.run.ID, seeds); err != nil {
@@ -187,11 +187,15 @@ func (s *seeding) store(ctx context.Context, sorter *broker.Sorter, seeds []uint
 		return err
 	}
 	err := sorter.Drain(func(parcel broker.Parcel, tasks int) error {
-		if skip--; skip >= 0 {
+		if skip > 0 {
+			skip--
 			return nil
 		}
-		batch, bytes, at.Parcels, at.Tasks = append(batch, parcel), bytes+len(parcel.Data), at.Parcels+1, at.Tasks+int64(tasks)
-		if len(batch) < broker.MaxBatch && bytes < batchBytes {
+		batch = append(batch, parcel)
+		bytes += len(parcel.Data)
+		at.Parcels++
+		at.Tasks += int64(tasks)
+		if len(batch) < broker.MaxBatch && bytes < broker.MaxBatchBytes {
 			return nil
 		}
 		return commit()

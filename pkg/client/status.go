@@ -159,7 +159,7 @@ func (j *JobStatus) estimate(report *broker.Report) {
 			scheduled += lane.Tasks
 		}
 	}
-	// The schedule counts a turn's tasks as left until it ends, so its count is the higher even where the seeders' is right.
+	// The schedule counts tasks as left until their lease ends, so the seeders' count is better where there is one.
 	if j.uncounted {
 		j.Left = max(j.Left, scheduled)
 	}
@@ -182,18 +182,19 @@ func (c *Client) jobStatus(ctx context.Context, job *broker.Job) (*JobStatus, er
 	if err != nil {
 		return nil, err
 	}
-	tally, err := c.broker.Results.Tally(ctx, job.Name)
+	tally, err := c.broker.Results.Tally(ctx, job)
 	if err != nil {
 		return nil, err
 	}
 	j := &JobStatus{Name: job.Name, Open: job.Open, Phase: phaseOf(job, runs, working), Outcomes: map[task.Outcome]int64{}, Failures: []Failures{}}
 	j.Done = max(tally.Ever-job.Superseded, tally.Stored)
 	j.Expired = j.Done - tally.Stored
-	added := job.Added
-	for _, run := range runs {
-		added += run.Tasks
-	}
-	if j.uncounted = job.Grows || job.Open || added <= j.Done; working {
+	added, allCounted := countAdded(job, runs)
+	j.uncounted = job.Grows || job.Open || added <= j.Done
+	if working {
+		if allCounted {
+			j.Done = min(j.Done, added) // the rest are duplicates, which the leader removes when the job ends
+		}
 		j.Left = max(added-j.Done, 1)
 	}
 	if tally.Recent > 0 && (working || job.Open) {
@@ -215,6 +216,16 @@ func (c *Client) jobStatus(ctx context.Context, job *broker.Job) (*JobStatus, er
 	}
 	j.Outcomes[task.NotModified], j.Outcomes[task.OK] = tally.NotModified, max(tally.Stored-tally.NotModified-j.Unsuccessful(), 0)
 	return j, nil
+}
+
+// countAdded returns how many tasks seeders have added to a job, and whether it has no others.
+func countAdded(job *broker.Job, runs []*broker.Run) (added int64, all bool) {
+	added, all = job.Added, !job.Grows && !job.Open
+	for _, run := range runs {
+		added += run.Tasks
+		all = all && run.Seeded // until then, its count lags
+	}
+	return added, all && added > 0
 }
 
 func phaseOf(job *broker.Job, runs []*broker.Run, working bool) Phase {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fetchpoint/fetchpoint/internal/base/clock"
 	"github.com/fetchpoint/fetchpoint/internal/broker"
 )
 
@@ -40,9 +41,10 @@ func (c *Client) done(ctx context.Context, name string, silence *silence) (bool,
 		return false, err
 	}
 	runs, err := c.broker.Runs.List(ctx, name)
-	if runs = slices.DeleteFunc(runs, func(run *broker.Run) bool { return run.Seeded }); err != nil {
+	if err != nil {
 		return false, err
 	}
+	runs = slices.DeleteFunc(runs, func(run *broker.Run) bool { return run.Seeded })
 	if slices.ContainsFunc(runs, func(run *broker.Run) bool { return !run.Lapsed }) {
 		return false, nil
 	}
@@ -69,7 +71,7 @@ func (c *Client) poll(ctx context.Context, holds func() (bool, error)) error {
 		}
 		rest := min(time.Since(began)/20, 200*time.Millisecond) + min(20*time.Since(asked), 2*time.Second)*min(time.Since(began)/time.Second, 1)
 		progress(250 * time.Millisecond)
-		if err := sleep(ctx, rest-time.Since(asked)); err != nil {
+		if err := clock.Sleep(ctx, clock.System, rest-time.Since(asked)); err != nil {
 			return err
 		}
 	}
@@ -84,7 +86,7 @@ func (c *Client) awaitJob(ctx context.Context, name string, waiting func()) erro
 		if first && waiting != nil {
 			waiting()
 		}
-		if err := sleep(ctx, 100*time.Millisecond); err != nil {
+		if err := clock.Sleep(ctx, clock.System, 100*time.Millisecond); err != nil {
 			return err
 		}
 	}

@@ -13,11 +13,13 @@ func TestAnOutageDoesNotCountTowardsASeedersSilence(t *testing.T) {
 		var s silence
 		run := &broker.Run{Revision: 7}
 		s.lasts(run)
-		if time.Sleep(time.Hour); s.lasts(run) {
+		time.Sleep(time.Hour)
+		if s.lasts(run) {
 			t.Fatal("the seeder was given up as soon as NATS came back")
 		}
 		for waited := time.Second; waited <= broker.RunLapse+time.Second; waited += time.Second {
-			if time.Sleep(time.Second); s.lasts(run) != (waited > broker.RunLapse) {
+			time.Sleep(time.Second)
+			if s.lasts(run) != (waited > broker.RunLapse) {
 				t.Fatalf("wrong after %v", waited)
 			}
 		}

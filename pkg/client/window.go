@@ -7,8 +7,6 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -28,99 +26,107 @@ const (
 	lull      = 10 * time.Millisecond
 )
 
-// window groups a stretch of the input by site. One goroutine fills it, and pump stores it.
+// window groups a stretch of the input by site. It has one owner at a time: fill, which adds
+// tasks to it, lends it to pump while waiting for the source, so that a lull can end it.
 type window struct {
-	s        *seeding
-	ctx      context.Context
-	source   Source
-	rejected atomic.Int64
-	// discovers is set once a task may lead to others.
-	discovers atomic.Bool
-	baseline  string
-
-	mu     sync.Mutex
+	s      *seeding
+	source Source
 	sorter *broker.Sorter
-	seeds  []uint64
-	read   int64
-	digest uint64
-	// waiting is set while the source is being asked for a task.
-	waiting atomic.Bool
-	// closed is the error after which nothing more is stored.
-	closed error
+	// seeds are the hashes of the window's URLs that start a crawl or are sitemaps.
+	seeds []uint64
+
+	// read counts the input's tasks so far, and digest identifies them.
+	read, rejected int64
+	digest         uint64
+	// discovers is set once a task has started a crawl or been a sitemap.
+	discovers bool
+	baseline  string
 }
 
 func newWindow(s *seeding, source Source) *window {
 	return &window{s: s, source: source, sorter: broker.NewSorter(s.run.Job, windowMemory)}
 }
 
-// pump queues the input, a window at a time.
+// pump queues the input, a window at a time. It owns the window when it returns. fill has then
+// ended, or will as soon as the source returns, which may be never.
 func (w *window) pump(ctx context.Context) error {
-	w.ctx = ctx
-	age, opened, start, seen := firstWindowAge, time.Now(), w.s.checkpoint.End, int64(0)
-	ended := make(chan error, 1)
-	go func() { ended <- w.fill() }()
-	defer w.close()
+	defer w.sorter.Close()
+	timer := windowTimer{maxAge: firstWindowAge, opened: time.Now(), start: w.s.checkpoint.End}
+	lent, ended := make(chan *window, 1), make(chan error, 1)
+	defer close(lent)
+	go func() { ended <- w.fill(ctx, lent) }()
 	ticker := time.NewTicker(lull)
 	defer ticker.Stop()
 	for {
 		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
 		case err := <-ended:
 			return err
+		case <-ctx.Done():
 		case <-ticker.C:
 		}
-		err := w.with(func() error {
-			stalled := w.read == seen && w.waiting.Load()
-			if seen = w.read; w.read <= w.s.checkpoint.End || start != w.s.checkpoint.End {
-				opened, start = time.Now(), w.s.checkpoint.End
-			} else if time.Since(opened) > age || stalled && time.Since(opened) > (age-firstWindowAge)/20 {
-				if age = firstWindowAge; w.read-start >= manyTasks {
-					age = maxWindowAge
-				}
-				return w.flush()
-			}
-			return nil
-		})
-		if err != nil {
+		select {
+		case err := <-ended:
 			return err
+		case <-lent:
 		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if timer.due(w.s.checkpoint.End, w.read, time.Now()) {
+			if err := w.flush(ctx); err != nil {
+				return err
+			}
+		}
+		lent <- w
 	}
 }
 
-// close does not wait for fill, as the source may block for ever.
-func (w *window) close() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.closed = context.Canceled
-	w.sorter.Close()
+// windowTimer ends windows by their age.
+type windowTimer struct {
+	maxAge time.Duration
+	opened time.Time
+	// start and read are what due was last given.
+	start, read int64
 }
 
-func (w *window) with(do func() error) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.closed == nil {
-		w.closed = do()
+// due reports whether to end the window that has the input's tasks from start up to read.
+func (t *windowTimer) due(start, read int64, now time.Time) bool {
+	stalled := read == t.read
+	t.read = read
+	if read <= start || start != t.start {
+		t.opened, t.start = now, start
+		return false
 	}
-	return w.closed
+	age := now.Sub(t.opened)
+	if age <= t.maxAge && (!stalled || age <= (t.maxAge-firstWindowAge)/20) {
+		return false
+	}
+	t.maxAge = firstWindowAge
+	if read-start >= manyTasks {
+		t.maxAge = maxWindowAge
+	}
+	return true
 }
 
 // fill reads the source to its end. What was read before an error is queued too.
-func (w *window) fill() error {
+func (w *window) fill(ctx context.Context, lent chan *window) error {
+	source := w.source
 	for {
-		w.waiting.Store(true)
-		t, err := w.source.Next()
-		w.waiting.Store(false)
-		if err != nil {
-			return w.with(func() error { return w.end(err) })
+		lent <- w
+		t, err := source.Next()
+		if <-lent == nil {
+			return nil // pump has returned
 		}
-		if err := w.with(func() error { return w.add(t) }); err != nil {
+		if err != nil {
+			return w.end(ctx, err)
+		}
+		if err := w.add(ctx, t); err != nil {
 			return err
 		}
 	}
 }
 
-func (w *window) end(cause error) error {
+func (w *window) end(ctx context.Context, cause error) error {
 	if errors.Is(cause, io.EOF) {
 		cause = nil
 	}
@@ -128,7 +134,7 @@ func (w *window) end(cause error) error {
 	case w.read < at.End && cause == nil:
 		return w.differs()
 	case w.read > at.End:
-		return errors.Join(cause, w.flush())
+		return errors.Join(cause, w.flush(ctx))
 	}
 	return cause
 }
@@ -138,19 +144,20 @@ func (w *window) differs() error {
 		"give the same input to resume it, or give it up with `seeder close --job %s`", w.s.queued.Load(), w.s.run.Job)
 }
 
-func (w *window) add(t *task.Task) error {
+func (w *window) add(ctx context.Context, t *task.Task) error {
 	at := w.s.checkpoint
 	w.read++
 	w.digest = xxh3.HashStringSeed(t.URL, xxh3.HashStringSeed(t.ID, w.digest))
-	if (t.Crawl != nil || t.Sitemap) && !w.discovers.Swap(true) {
-		if _, err := w.s.broker.Jobs.Update(w.ctx, w.s.run.Job, func(job *broker.Job) error { job.Grows = true; return nil }); err != nil {
+	if (t.Crawl != nil || t.Sitemap) && !w.discovers {
+		w.discovers = true
+		if err := w.s.broker.Jobs.MarkGrowing(ctx, w.s.run.Job); err != nil {
 			return err
 		}
 	}
 	if w.read <= at.Start {
 		return nil
 	}
-	if err := w.pack(t); err != nil {
+	if err := w.pack(ctx, t); err != nil {
 		return err
 	}
 	switch room, err := w.sorter.MakeRoom(); {
@@ -159,28 +166,28 @@ func (w *window) add(t *task.Task) error {
 	case w.read == at.End && w.digest != at.Digest:
 		return w.differs()
 	case w.read == at.End: // the window that an interrupted run was storing
-		return w.store()
+		return w.store(ctx)
 	case w.read > at.End && !room:
-		return w.flush()
+		return w.flush(ctx)
 	}
 	return nil
 }
 
 // flush ends the window with the tasks read so far.
-func (w *window) flush() error {
+func (w *window) flush(ctx context.Context) error {
 	at := w.s.checkpoint
 	at.Start, at.End, at.Digest, at.Parcels = at.End, w.read, w.digest, 0
-	return w.store()
+	return w.store(ctx)
 }
 
-func (w *window) store() error {
-	err := w.s.store(w.ctx, w.sorter, w.seeds)
+func (w *window) store(ctx context.Context) error {
+	err := w.s.store(ctx, w.sorter, w.seeds)
 	w.seeds = w.seeds[:0]
 	return err
 }
 
 // pack names a task and puts it in its site's parcel. One that is not valid travels too, and gets its result.
-func (w *window) pack(given *task.Task) error {
+func (w *window) pack(ctx context.Context, given *task.Task) error {
 	t := *given
 	t.Job, t.State = "", task.State{Key: w.s.run.ID + "." + strconv.FormatInt(w.read, 10)}
 	u, err := t.Validate()
@@ -188,7 +195,7 @@ func (w *window) pack(given *task.Task) error {
 		err = errors.New(given.State.Rejected)
 	}
 	if err == nil {
-		if err := w.prepare(&t, u); err != nil {
+		if err := w.prepare(ctx, &t, u); err != nil {
 			return err
 		}
 		if err = w.sorter.Add(u.Site(), &t, task.MaxTaskBytes); err == nil {
@@ -196,9 +203,11 @@ func (w *window) pack(given *task.Task) error {
 		}
 		err = fmt.Errorf("task %d is larger than %d bytes", w.read, task.MaxTaskBytes)
 	}
-	if w.rejected.Add(1); w.s.options.Rejected != nil {
+	w.rejected++
+	if w.s.options.Rejected != nil {
 		w.s.options.Rejected(err.Error())
 	}
+	// These cuts decide the sizes of parcels, which a resumed run must pack as the interrupted one did.
 	stub := task.Task{ID: fmt.Sprintf("%.250s", t.ID), URL: fmt.Sprintf("%.2000s", task.WithoutCredentials(t.URL)), Meta: t.Meta}
 	stub.State = task.State{Key: t.State.Key, Rejected: fmt.Sprintf("%.2000s", err)}
 	if w.sorter.Add(task.NoSite, &stub, task.MaxTaskBytes) == nil {
@@ -209,7 +218,7 @@ func (w *window) pack(given *task.Task) error {
 }
 
 // prepare gives a task its validators, and what the tasks that it leads to will need.
-func (w *window) prepare(t *task.Task, u task.URL) (err error) {
+func (w *window) prepare(ctx context.Context, t *task.Task, u task.URL) (err error) {
 	since := w.s.options.Since
 	if since != nil && t.Since == nil && t.Verb() == http.MethodGet { // a URL alone does not identify a POST
 		if validators, ok := since.validators[broker.URLHash(u.String())]; ok {
@@ -220,8 +229,9 @@ func (w *window) prepare(t *task.Task, u task.URL) (err error) {
 		return nil
 	}
 	if since != nil && w.baseline == "" {
-		w.baseline, err = w.s.broker.State.StoreBaseline(w.ctx, w.s.run, since.validators)
+		w.baseline, err = w.s.broker.State.StoreBaseline(ctx, w.s.run, since.validators)
 	}
-	t.State.Frontier, t.State.Baseline, w.seeds = w.s.run.ID, w.baseline, append(w.seeds, broker.URLHash(u.String()))
+	t.State.Frontier, t.State.Baseline = w.s.run.ID, w.baseline
+	w.seeds = append(w.seeds, broker.URLHash(u.String()))
 	return err
 }

@@ -43,7 +43,8 @@ func Start(dir string) (*Server, error) {
 	var err error
 	s.Server, err = server.NewServer(&server.Options{DontListen: true, NoSigs: true, NoLog: true, JetStream: true, StoreDir: dir})
 	if err == nil {
-		if s.Start(); !s.ready() {
+		s.Start()
+		if !s.ready() {
 			s.Shutdown()
 			err = fmt.Errorf("cannot keep data in %s: is the disk full or read-only?", dir)
 		}

@@ -6,8 +6,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/fetchpoint/fetchpoint/internal/base/keyset"
 	"github.com/fetchpoint/fetchpoint/internal/broker"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
@@ -34,7 +32,8 @@ func (s *Server) NewWorker(ctx context.Context, config worker.Config) (*worker.W
 	return worker.New(ctx, config)
 }
 
-// answeredTasks stands in for the progress within parcels, which went with the last run's memory.
+// answeredTasks lists, by job, the tasks that have a result. Only the last run's memory knew how
+// far it had got within each parcel.
 func answeredTasks(ctx context.Context, config broker.Config) (map[string]*keyset.Set, error) {
 	b, err := broker.Connect(ctx, config, time.Minute)
 	if err != nil {
@@ -47,9 +46,8 @@ func answeredTasks(ctx context.Context, config broker.Config) (map[string]*keyse
 		unfinished, failure := b.Queue.HasTasks(ctx, job.Name)
 		if unfinished {
 			keys := new(keyset.Set)
-			answered[job.Name], failure = keys, b.Results.Skim(ctx, job.Name, broker.ResultFilter{}, 0, math.MaxUint64, func(d broker.Delivery) {
-				keys.Add(d.Headers().Get(jetstream.MsgIDHeader))
-			})
+			answered[job.Name] = keys
+			failure = b.Results.Skim(ctx, job.Name, broker.ResultFilter{}, 0, math.MaxUint64, func(d broker.Delivery) { keys.Add(d.ID()) })
 		}
 		err = errors.Join(err, failure)
 	}

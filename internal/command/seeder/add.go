@@ -66,7 +66,8 @@ func (s *seeder) add(ctx context.Context, c *client.Client, source client.Source
 		stop = s.showProgress(ctx, c, s.job)
 	}
 	added, err := c.Add(ctx, s.job, source, options)
-	if stop(); err != nil && added.Tasks > 0 && !errors.Is(err, client.ErrRunEnded) {
+	stop()
+	if err != nil && added.Tasks > 0 && !errors.Is(err, client.ErrRunEnded) {
 		return fmt.Errorf("%w\njob %s is incomplete, with %s queued; the same command queues the rest", explain(ctx, err), s.job, counted(added.Tasks, "task"))
 	} else if err != nil {
 		return err

@@ -38,7 +38,8 @@ func (in *inputFlags) readBody() (err error) {
 		}
 		parts[i] = body
 	}
-	if t.BodyBytes = []byte(strings.Join(parts, "&")); len(t.BodyBytes) > task.MaxTaskBytes {
+	t.BodyBytes = []byte(strings.Join(parts, "&"))
+	if len(t.BodyBytes) > task.MaxTaskBytes {
 		return errLargeBody
 	}
 	return nil

@@ -34,7 +34,8 @@ func (s *seeder) connected(run func(ctx context.Context, c *client.Client, args 
 		if left {
 			dir = embedded.JobFolder(s.job)
 		}
-		if s.stored = dir != ""; s.stored {
+		s.stored = dir != ""
+		if s.stored {
 			if !embedded.Exists(dir) {
 				return cli.Usagef("%s holds no jobs: `seeder fetch --data %[1]s` puts them there", dir)
 			}

@@ -111,7 +111,8 @@ func (c *console) notify(notices []string) {
 func (c *console) progress(line string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.erase(); !c.live || c.quiet || c.midLine || line == "" {
+	c.erase()
+	if !c.live || c.quiet || c.midLine || line == "" {
 		return
 	}
 	runes := []rune(cli.Plain(line))

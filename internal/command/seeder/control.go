@@ -92,7 +92,8 @@ func (s *seeder) retryCommand() *cobra.Command {
 				known = append(known, failures.Kind)
 			}
 			for _, kind := range kinds {
-				if options.Kinds = append(options.Kinds, task.Kind(kind)); !slices.Contains(known, task.Kind(kind)) {
+				options.Kinds = append(options.Kinds, task.Kind(kind))
+				if !slices.Contains(known, task.Kind(kind)) {
 					return cli.Usagef("%q is not a kind of error: use %s", kind, strings.Join(names(task.Kinds), ", "))
 				}
 			}

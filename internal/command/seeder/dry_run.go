@@ -40,7 +40,10 @@ func (s *seeder) dryRun(ctx context.Context, source client.Source, table *sites.
 		}
 		if err == nil {
 			counts[strings.Clone(u.Site())]++
-		} else if invalid++; invalid <= shownRejections {
+			continue
+		}
+		invalid++
+		if invalid <= shownRejections {
 			s.console.warn("%v", err)
 		}
 	}

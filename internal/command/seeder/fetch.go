@@ -151,7 +151,8 @@ func (f *fetching) fetchWith(ctx context.Context, server *embedded.Server) (star
 		stop(w.Run(ctx))
 	}()
 	defer func() {
-		if stop(nil); !f.resumable() {
+		stop(nil)
+		if !f.resumable() {
 			w.Abort() // nothing is kept
 		}
 		<-stopped
@@ -228,7 +229,8 @@ func (f *fetching) fetch(ctx context.Context, c *client.Client, job string) erro
 	} else if err != nil {
 		return err
 	}
-	if f.finished = true; sink.Total() == 0 {
+	f.finished = true
+	if sink.Total() == 0 {
 		f.console.warn(noInput)
 	}
 	f.console.say("%s", sink.summary(time.Since(began)))

@@ -79,7 +79,8 @@ func (in *inputFlags) completeTemplate(cmd *cobra.Command) error {
 	t := &in.Template
 	for _, header := range in.headers {
 		name, value, ok := strings.Cut(header, ":")
-		if name = strings.TrimSpace(name); !ok {
+		name = strings.TrimSpace(name)
+		if !ok {
 			return errors.New("write a header as -H 'Name: value'")
 		}
 		t.Headers.Set(name, append(t.Headers.Values(name), strings.TrimSpace(value))...)
@@ -130,7 +131,8 @@ func (s *seeder) addOptions(ctx context.Context, c *client.Client, in *inputFlag
 	options := client.AddOptions{
 		Input: reader.Fingerprint() + " " + in.since + " " + in.notBefore,
 		Rejected: func(reason string) {
-			if rejected++; rejected <= shownRejections {
+			rejected++
+			if rejected <= shownRejections {
 				s.console.warn("%s", reason)
 			} else if rejected == shownRejections+1 {
 				s.console.warn("there are more such lines; each has a result with the outcome invalid")

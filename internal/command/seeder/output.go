@@ -60,13 +60,15 @@ func (o *outputFlags) check(to *console, inputs []string) error {
 	}
 	for _, name := range o.outcomeNames {
 		outcome := task.Outcome(strings.ToLower(strings.TrimSpace(name)))
-		if o.outcomes = append(o.outcomes, outcome); !slices.Contains(task.Outcomes, outcome) {
+		o.outcomes = append(o.outcomes, outcome)
+		if !slices.Contains(task.Outcomes, outcome) {
 			return cli.Usagef("%q is not an outcome: use %s", name, strings.Join(names(task.Outcomes), ", "))
 		}
 	}
 	for _, name := range o.siteNames {
 		site, err := siteOf(name)
-		if o.sites = append(o.sites, site); err != nil {
+		o.sites = append(o.sites, site)
+		if err != nil {
 			return err
 		}
 	}

@@ -59,7 +59,8 @@ Each connection flag has a variable: --nats is FETCHPOINT_NATS.`,
 	root.AddCommand(s.controlCommands()...)
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
-		if cmd.Flags().SortFlags = false; cmd.Name() == "completion" {
+		cmd.Flags().SortFlags = false
+		if cmd.Name() == "completion" {
 			cmd.Example = "  source <(seeder completion bash)\n  seeder completion fish | source"
 		}
 	}

@@ -84,7 +84,8 @@ func (s *sink) open(reading string) (client.Cursor, error) {
 		earlier.Version == bookmarkVersion && earlier.Reading == reading && earlier.Outcomes != nil {
 		writer, err := output.Open(o.Options, earlier.Position)
 		if err == nil {
-			if s.bookmark, s.writer, s.repeats, o.opened = earlier, writer, earlier.Unconfirmed, true; s.group != "" {
+			s.bookmark, s.writer, s.repeats, o.opened = earlier, writer, earlier.Unconfirmed, true
+			if s.group != "" {
 				clear(s.Outcomes)
 			}
 			return s.Cursor, nil
@@ -126,13 +127,15 @@ func (s *sink) write(r *task.FetchResult) error {
 			return err
 		}
 	}
-	if s.Outcomes[r.Outcome]++; s.group != "" {
+	s.Outcomes[r.Outcome]++
+	if s.group != "" {
 		s.batch = append(s.batch, id)
 	}
 	if r.Error == nil {
 		return nil
 	}
-	if s.kinds[r.Error.Kind]++; s.kinds[r.Error.Kind] == 1 && (r.Error.Kind == task.KindPrivateAddress || r.Error.Kind == task.KindSettings) {
+	s.kinds[r.Error.Kind]++
+	if s.kinds[r.Error.Kind] == 1 && (r.Error.Kind == task.KindPrivateAddress || r.Error.Kind == task.KindSettings) {
 		s.console.warn("%s: %s", r.URL, r.Error.Message)
 	}
 	return nil

@@ -117,7 +117,8 @@ func (s *seeder) changeSites(ctx context.Context, c *client.Client, layers map[s
 		if !bytes.Equal(layer, before[pattern]) {
 			changes[pattern] = layer
 		}
-		if after[pattern] = layer; layer == nil {
+		after[pattern] = layer
+		if layer == nil {
 			delete(after, pattern)
 		}
 	}
@@ -163,7 +164,8 @@ func (s *seeder) removeSites(ctx context.Context, c *client.Client, args []strin
 		if err != nil {
 			return cli.Usage(err)
 		}
-		if removals[pattern] = nil; stored[pattern] == nil {
+		removals[pattern] = nil
+		if stored[pattern] == nil {
 			return cli.Usagef("no settings are stored for %s; `seeder sites show` lists those that are", arg)
 		}
 	}

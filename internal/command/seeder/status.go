@@ -63,7 +63,8 @@ func (s *seeder) awaitJobs(ctx context.Context, c *client.Client) error {
 	jobs := []string{s.job}
 	if s.job == "" {
 		status, err := c.Status(ctx, "")
-		if jobs = nil; err != nil {
+		jobs = nil
+		if err != nil {
 			return err
 		}
 		for _, job := range status.Jobs {
@@ -78,7 +79,8 @@ func (s *seeder) awaitJobs(ctx context.Context, c *client.Client) error {
 		}
 		stop := s.showProgress(ctx, c, job)
 		err := c.Wait(ctx, job)
-		if stop(); err != nil {
+		stop()
+		if err != nil {
 			return err
 		}
 	}

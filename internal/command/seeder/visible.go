@@ -19,7 +19,8 @@ func (w *visibleWriter) Write(data []byte) (int, error) {
 	rest, shown := append(w.partial, data...), make([]byte, 0, len(data))
 	for utf8.FullRune(rest) {
 		r, size := utf8.DecodeRune(rest)
-		if rest = rest[size:]; cli.Steers(r) && r != '\n' && r != '\t' {
+		rest = rest[size:]
+		if cli.Steers(r) && r != '\n' && r != '\t' {
 			shown = fmt.Appendf(shown, `\u%04x`, r)
 		} else {
 			shown = utf8.AppendRune(shown, r)

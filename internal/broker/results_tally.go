@@ -8,14 +8,13 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
 // Tally counts a job's results.
 type Tally struct {
-	// Stored results are there now, of Ever.
+	// Stored counts the results that are there now, and Ever those that have been removed too.
 	Stored, Ever int64
 	NotModified  int64
 	// Failures are the stored results that are no success, commonest first.
@@ -33,7 +32,8 @@ type FailureCount struct {
 }
 
 // Tally counts a job's results without reading them.
-func (rs Results) Tally(ctx context.Context, job string) (*Tally, error) {
+func (rs Results) Tally(ctx context.Context, record *Job) (*Tally, error) {
+	job := record.Name
 	stream := rs.streamOf(resultsStream, job)
 	info, err := rs.info(ctx, stream)
 	if info == nil || err != nil {
@@ -49,17 +49,32 @@ func (rs Results) Tally(ctx context.Context, job string) (*Tally, error) {
 		if err != nil {
 			return nil, err
 		}
-		if t.Window = info.TimeStamp.Sub(since); m != nil && m.Seq <= info.State.LastSeq {
-			if t.Recent = int64(info.State.LastSeq-m.Seq) + 1; m.Seq == 1 {
+		t.Window = info.TimeStamp.Sub(since)
+		if m != nil && m.Seq <= info.State.LastSeq {
+			t.Recent = int64(info.State.LastSeq-m.Seq) + 1
+			if m.Seq == 1 { // the job is younger than the window
 				t.Window = max(info.TimeStamp.Sub(m.Time), time.Second)
 			}
 		}
 	}
-	found, pending, err := rs.batch(ctx, stream, rs.subject(string(resultsStream), job, string(task.NotModified), ">"), 1, 1)
+	notModified := rs.subject(string(resultsStream), job, string(task.NotModified), "")
+	found, pending, err := rs.batch(ctx, stream, notModified+">", 1, 1)
 	if err != nil {
 		return nil, err
 	}
 	t.NotModified = int64(len(found)) + int64(pending)
+	if record.DuplicateKept != 0 {
+		kept, err := rs.get(ctx, stream, query{Seq: record.DuplicateKept})
+		if err != nil {
+			return nil, err
+		}
+		if kept != nil {
+			t.Stored--
+			if strings.HasPrefix(kept.Subject, notModified) {
+				t.NotModified--
+			}
+		}
+	}
 	t.Failures, err = rs.countFailures(ctx, job)
 	return t, err
 }
@@ -81,29 +96,4 @@ func (rs Results) countFailures(ctx context.Context, job string) (counts []Failu
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Kind, b.Kind))
 	})
 	return counts, err
-}
-
-// Failures returns up to limit of a job's failures of one outcome and kind, after a sequence.
-func (rs Results) Failures(ctx context.Context, job string, of FailureCount, after uint64, limit int) ([]Failure, error) {
-	subject := rs.subject(string(failedStream), job, string(of.Outcome), task.EscapeSite(string(of.Kind)))
-	messages, _, err := rs.batch(ctx, rs.streamOf(failedStream, job), subject, after+1, limit)
-	failures := make([]Failure, len(messages))
-	for i, m := range messages {
-		if err := msgpack.Unmarshal(m.Data, &failures[i]); err != nil {
-			return nil, err
-		}
-		failures[i].Seq = m.Seq
-		if t, err := task.DecodeTask(failures[i].Encoded); len(failures[i].Encoded) > 0 && err == nil {
-			failures[i].Task = t
-		}
-	}
-	return failures, err
-}
-
-// Supersede removes a failure and its result, once its task is queued again.
-func (rs Results) Supersede(ctx context.Context, job string, f *Failure) error {
-	if err := rs.delete(ctx, rs.streamOf(resultsStream, job), f.Result); err != nil {
-		return err
-	}
-	return rs.delete(ctx, rs.streamOf(failedStream, job), f.Seq)
 }

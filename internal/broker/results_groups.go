@@ -26,7 +26,8 @@ func (rs Results) JoinGroup(ctx context.Context, job, name string, filter Result
 	if !task.ValidName(name) {
 		return nil, fmt.Errorf("%.80q cannot name a group: use %s", name, task.NameRule)
 	}
-	g, stream, subjects := &Group{conn: rs.conn}, rs.streamOf(resultsStream, job), rs.resultSubjects(job, filter)
+	g := &Group{conn: rs.conn}
+	stream, subjects := rs.streamOf(resultsStream, job), rs.resultSubjects(job, filter)
 	slices.Sort(subjects)
 	err := rs.retry(ctx, "join a group", func(ctx context.Context) (err error) {
 		if g.consumer, err = rs.jet.Consumer(ctx, stream, name); errors.Is(err, jetstream.ErrConsumerNotFound) {

@@ -40,6 +40,11 @@ func (rs Results) Expire(ctx context.Context, job *Job) error {
 	return rs.expireBelongings(ctx, job.Name, keepFrom, info.TimeStamp)
 }
 
+// Discard removes a job's results up to a sequence, for their only reader.
+func (rs Results) Discard(ctx context.Context, job string, upTo uint64) error {
+	return rs.purge(ctx, rs.streamOf(resultsStream, job), "", upTo+1)
+}
+
 // firstSince returns the sequence of a stream's first message from a time on, stored or still to come.
 func (c *conn) firstSince(ctx context.Context, info *jetstream.StreamInfo, since time.Time) (uint64, error) {
 	m, err := c.get(ctx, info.Config.Name, query{Since: &since})
@@ -49,7 +54,7 @@ func (c *conn) firstSince(ctx context.Context, info *jetstream.StreamInfo, since
 	return m.Seq, nil
 }
 
-// firstUnacknowledged returns zero if the job has no group yet.
+// firstUnacknowledged returns the first result that some group still needs, or zero if the job has no group yet.
 func (rs Results) firstUnacknowledged(ctx context.Context, info *jetstream.StreamInfo) (uint64, error) {
 	var answer struct {
 		apiAnswer
@@ -73,7 +78,7 @@ func (rs Results) firstUnacknowledged(ctx context.Context, info *jetstream.Strea
 	return first, nil
 }
 
-// expireBelongings removes the failures, bodies and sent marks that are older than any result kept.
+// expireBelongings removes the failures, bodies and send markers that are older than any result kept.
 func (rs Results) expireBelongings(ctx context.Context, job string, firstKept uint64, cutoff time.Time) error {
 	oldest, err := rs.get(ctx, rs.streamOf(resultsStream, job), query{Seq: firstKept, Next: ">"})
 	if err != nil {
@@ -81,34 +86,15 @@ func (rs Results) expireBelongings(ctx context.Context, job string, firstKept ui
 	} else if oldest != nil {
 		cutoff = oldest.Time
 	}
-	err = errors.Join(rs.purgeBefore(ctx, rs.streamOf(failedStream, job), "", cutoff), (Bodies{rs.conn}).expireBodies(ctx, job, cutoff))
-	// A mark must outlive the parcel of its task.
-	parcel, failure := (Queue{rs.conn}).Oldest(ctx, job)
+	err = errors.Join(rs.purgeBefore(ctx, rs.streamOf(failedStream, job), "", cutoff), rs.bodies.expire(ctx, job, cutoff))
+	// A send marker must outlive the parcel of its task.
+	parcel, failure := rs.queue.Oldest(ctx, job)
 	if failure != nil {
 		return failure
 	} else if parcel != nil && parcel.Time.Before(cutoff) {
 		cutoff = parcel.Time
 	}
 	return errors.Join(err, rs.purgeBefore(ctx, rs.streamOf(stateStream, job), rs.stateSubject(job, SentKey("*")), cutoff.Add(-time.Minute)))
-}
-
-// expireBodies removes whole bodies, oldest first. A result follows its last chunk within UploadLapse.
-func (bs Bodies) expireBodies(ctx context.Context, job string, oldestResult time.Time) error {
-	stream := bs.streamOf(bodiesStream, job)
-	for range 1000 {
-		first, err := bs.get(ctx, stream, query{Seq: 1, Next: ">"})
-		if first == nil {
-			return err
-		}
-		last, err := bs.get(ctx, stream, query{Last: first.Subject})
-		if last == nil || last.Time.After(oldestResult.Add(-2*UploadLapse)) {
-			return err
-		}
-		if err := bs.purge(ctx, stream, first.Subject, 0); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (c *conn) purgeBefore(ctx context.Context, stream, subject string, cutoff time.Time) error {

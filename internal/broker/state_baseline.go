@@ -14,6 +14,7 @@ import (
 // Baseline holds the validators of an earlier run, by URLHash.
 type Baseline map[uint64]task.Validators
 
+// baselineShardSize is about how many validators share a state key.
 const baselineShardSize = 32
 
 // StoreBaseline stores validators for the tasks that workers will find, and returns the name to look them up under.

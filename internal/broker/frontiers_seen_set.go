@@ -28,7 +28,7 @@ func seenSetEntry(hashes []uint64) []byte {
 
 // seenSet is this process's copy of the URLs that one frontier has queued.
 type seenSet struct {
-	conn         *conn
+	queue        Queue
 	job, subject string
 
 	mu   sync.Mutex
@@ -156,7 +156,7 @@ func (s *seenSet) commitAll(ctx context.Context, group []*admission) error {
 
 // commit queues as many of found as fit in one batch, and returns how many it has dealt with.
 func (s *seenSet) commit(ctx context.Context, found []Found) (taken int, err error) {
-	packer, admitted, limit := Packer{Job: s.job}, map[uint64]bool{}, s.conn.maxMessage()
+	packer, admitted, limit := Packer{Job: s.job}, map[uint64]bool{}, s.queue.maxMessage()
 	var hashes []uint64
 	for ; taken < len(found) && packer.Len() < MaxBatch && packer.Bytes() < MaxBatchBytes && len(hashes) < entryHashes; taken++ {
 		one := found[taken]
@@ -178,7 +178,7 @@ func (s *seenSet) commit(ctx context.Context, found []Found) (taken int, err err
 		return taken, nil
 	}
 	entry := seenSetEntry(hashes)
-	seq, err := s.conn.commit(ctx, packer.TakeAll(), expecting(s.subject, entry, s.lastEntry()))
+	seq, err := s.queue.commit(ctx, packer.TakeAll(), expecting(s.subject, entry, s.lastEntry()))
 	if err != nil {
 		return 0, err
 	}
@@ -187,10 +187,10 @@ func (s *seenSet) commit(ctx context.Context, found []Found) (taken int, err err
 
 func (s *seenSet) catchUp(ctx context.Context) error {
 	before := s.lastEntry()
-	seq, err := s.conn.readAll(ctx, s.conn.tasksStream(), s.subject, before, s.absorb)
+	seq, err := s.queue.readAll(ctx, s.queue.tasksStream(), s.subject, before, s.absorb)
 	if err == nil && seq == before && seq != 0 {
 		// Nothing new, yet a commit lost: the seen set has gone with its job.
-		if last, failure := s.conn.get(ctx, s.conn.tasksStream(), query{Last: s.subject}); last == nil {
+		if last, failure := s.queue.get(ctx, s.queue.tasksStream(), query{Last: s.subject}); last == nil {
 			return cmp.Or(failure, ErrNoJob)
 		}
 	}

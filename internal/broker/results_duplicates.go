@@ -33,27 +33,44 @@ func (rs Results) RemoveDuplicates(ctx context.Context, job *Job) error {
 	if err != nil {
 		return err
 	}
-	// They are counted first: once deleted, an interrupted call could not find them again.
-	err = rs.updateSame(ctx, job, func(job *Job) {
-		for _, seq := range duplicates {
-			if seq > job.DuplicatesCounted {
-				job.Superseded++
-			}
+	if i, found := slices.BinarySearch(duplicates, job.DuplicateKept); !found && job.DuplicateKept != 0 {
+		duplicates = slices.Insert(duplicates, i, job.DuplicateKept)
+	}
+	if err := rs.removeDuplicates(ctx, job, duplicates, state.LastSeq); !errors.Is(err, ErrNoJob) {
+		return err
+	}
+	return nil
+}
+
+// removeDuplicates takes the duplicates up to the result last, in order.
+func (rs Results) removeDuplicates(ctx context.Context, job *Job, duplicates []uint64, last uint64) error {
+	var kept uint64
+	if len(duplicates) > 0 {
+		// They are counted first: once deleted, they could not be found again after an interruption.
+		err := rs.updateSame(ctx, job, func(job *Job) {
+			counted, _ := slices.BinarySearch(duplicates, job.DuplicatesCounted+1)
+			job.Superseded += int64(len(duplicates) - counted)
+			job.DuplicatesCounted = max(job.DuplicatesCounted, last)
+		})
+		if err != nil {
+			return err
 		}
-		job.DuplicatesCounted = max(job.DuplicatesCounted, state.LastSeq)
-		if len(duplicates) == 0 {
-			job.DuplicatesRemoved = max(job.DuplicatesRemoved, state.LastSeq)
+		if err := rs.deleteFailuresOf(ctx, job.Name, duplicates); err != nil {
+			return err
+		}
+		if end := len(duplicates) - 1; duplicates[end] == last {
+			kept, duplicates = last, duplicates[:end]
+		}
+		if err := rs.deleteResults(ctx, job.Name, duplicates); err != nil {
+			return err
+		}
+	}
+	return rs.updateSame(ctx, job, func(job *Job) {
+		if last > job.DuplicatesRemoved {
+			job.DuplicatesCounted = max(job.DuplicatesCounted, last)
+			job.DuplicatesRemoved, job.DuplicateKept = last, kept
 		}
 	})
-	if err == nil && len(duplicates) > 0 {
-		if err = rs.deleteResults(ctx, job.Name, duplicates); err == nil {
-			err = rs.updateSame(ctx, job, func(job *Job) { job.DuplicatesRemoved = max(job.DuplicatesRemoved, state.LastSeq) })
-		}
-	}
-	if errors.Is(err, ErrNoJob) {
-		return nil
-	}
-	return err
 }
 
 // uncheckedResults returns the state of a job's results if now is the time to look for duplicates, or else nil.
@@ -64,18 +81,18 @@ func (rs Results) uncheckedResults(ctx context.Context, job *Job) (*jetstream.St
 	}
 	// Each task that a seeder added ends in a result, so a duplicate makes more results than those.
 	surplus := int64(info.State.LastSeq) - job.Superseded - job.Added
-	interrupted := job.DuplicatesCounted > job.DuplicatesRemoved
-	if surplus <= 0 && !interrupted {
+	leftOver := job.DuplicatesCounted > job.DuplicatesRemoved || job.DuplicateKept != 0
+	if surplus <= 0 && !leftOver {
 		return nil, nil
 	}
-	if unfinished, err := (Queue{rs.conn}).HasTasks(ctx, job.Name); unfinished || err != nil {
+	if unfinished, err := rs.queue.HasTasks(ctx, job.Name); unfinished || err != nil {
 		return nil, err
 	}
-	runs, err := (Runs{rs.conn}).List(ctx, job.Name)
+	runs, err := rs.runs.List(ctx, job.Name)
 	for _, run := range runs {
 		surplus -= run.Tasks
 	}
-	if err != nil || surplus <= 0 && !interrupted {
+	if err != nil || surplus <= 0 && !leftOver {
 		return nil, err
 	}
 	return &info.State, nil
@@ -113,7 +130,7 @@ func (rs Results) findDuplicates(ctx context.Context, job string, after, upTo, c
 
 // updateSame changes a job's record, unless the job has been removed or made anew.
 func (rs Results) updateSame(ctx context.Context, known *Job, change func(*Job)) error {
-	_, err := (Jobs{rs.conn}).Update(ctx, known.Name, func(job *Job) error {
+	_, err := rs.jobs.Update(ctx, known.Name, func(job *Job) error {
 		if job.State == Removing || !job.Created.Equal(known.Created) {
 			return ErrNoJob
 		}
@@ -123,11 +140,8 @@ func (rs Results) updateSame(ctx context.Context, known *Job, change func(*Job))
 	return err
 }
 
-// deleteResults takes sequences in order. A result goes last, as it leads to the rest.
+// deleteResults deletes results, and gives up their bodies.
 func (rs Results) deleteResults(ctx context.Context, job string, seqs []uint64) error {
-	if err := rs.deleteFailuresOf(ctx, job, seqs); err != nil {
-		return err
-	}
 	stream := rs.streamOf(resultsStream, job)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(MaxDeletes)
@@ -138,7 +152,7 @@ func (rs Results) deleteResults(ctx context.Context, job string, seqs []uint64) 
 				return err
 			}
 			if r, err := task.DecodeResult(m.Data); err == nil {
-				if err := abandonChunks(ctx, rs.conn, job, m.Subject, r); err != nil {
+				if err := rs.bodies.abandon(ctx, job, m.Subject, r); err != nil {
 					return err
 				}
 			}

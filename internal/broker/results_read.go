@@ -1,0 +1,54 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+// ResultFilter selects results. An empty list matches all.
+type ResultFilter struct {
+	Outcomes []task.Outcome
+	Sites    []string
+}
+
+func (rs Results) resultSubjects(job string, filter ResultFilter) (subjects []string) {
+	if len(filter.Outcomes)+len(filter.Sites) == 0 {
+		return nil
+	}
+	outcomes, sites := []task.Outcome{"*"}, []string{">"}
+	if len(filter.Outcomes) > 0 {
+		outcomes = filter.Outcomes
+	}
+	if len(filter.Sites) > 0 {
+		sites = nil
+		for _, site := range filter.Sites {
+			sites = append(sites, task.EscapeSite(site))
+		}
+	}
+	seen := map[string]bool{}
+	for _, outcome := range outcomes {
+		for _, site := range sites {
+			if subject := rs.subject(string(resultsStream), job, string(outcome), site); !seen[subject] {
+				seen[subject] = true
+				subjects = append(subjects, subject)
+			}
+		}
+	}
+	return subjects
+}
+
+// Tail reads a job's results after a sequence, and waits for more.
+func (rs Results) Tail(ctx context.Context, job string, filter ResultFilter, after uint64) *Tail {
+	return rs.tail(ctx, rs.streamOf(resultsStream, job), rs.resultSubjects(job, filter), after, false)
+}
+
+// Skim visits the headers of a job's stored results that come after one sequence, up to another.
+func (rs Results) Skim(ctx context.Context, job string, filter ResultFilter, after, upTo uint64, visit func(Delivery)) error {
+	return rs.skim(ctx, rs.streamOf(resultsStream, job), rs.resultSubjects(job, filter), after, upTo, visit)
+}
+
+// Last returns the sequence of the last stored result that matches, or zero.
+func (rs Results) Last(ctx context.Context, job string, filter ResultFilter) (uint64, error) {
+	return rs.last(ctx, rs.streamOf(resultsStream, job), rs.resultSubjects(job, filter))
+}
