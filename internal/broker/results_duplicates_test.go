@@ -16,9 +16,15 @@ import (
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
-// storeLate stores a result again, as if NATS's two minutes had passed.
-func (f *fixture) storeLate(r *task.FetchResult) {
+// newForgetfulFixture makes NATS drop a repeated result for a moment only, in place of two minutes.
+func newForgetfulFixture(t *testing.T) *fixture {
+	f := newFixture(t)
 	f.changeStream(f.conn.streamOf(resultsStream, "j"), func(c *jetstream.StreamConfig) { c.Duplicates = 100 * time.Millisecond })
+	return f
+}
+
+// storeLate stores a second copy of a result.
+func (f *fixture) storeLate(r *task.FetchResult) {
 	testenv.Eventually(f, "NATS has forgotten the first copy", func() bool { return must(f.store(r)) })
 }
 
@@ -36,7 +42,7 @@ func (f *fixture) resultIDs() string {
 
 func TestLateDuplicatesGoWithTheirFailuresAndBodies(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t)
+	f := newForgetfulFixture(t)
 	f.changeJob(func(job *Job) { job.Added = 3 })
 	must(f.store(withChunks(success("a"))))
 	must(f.store(failure("b")))
@@ -70,7 +76,7 @@ func TestLateDuplicatesGoWithTheirFailuresAndBodies(t *testing.T) {
 func TestADuplicateStaysUncountedWhileItIsTheLastResult(t *testing.T) {
 	t.Parallel()
 	for _, outcome := range []task.Outcome{task.OK, task.NotModified, task.Failed} {
-		f := newFixture(t)
+		f := newForgetfulFixture(t)
 		f.changeJob(func(job *Job) { job.Added = 1 })
 		must(f.store(success("a")))
 		late := success("a")
@@ -93,7 +99,7 @@ func TestADuplicateStaysUncountedWhileItIsTheLastResult(t *testing.T) {
 
 func TestAJobWithAsManyResultsAsTasksIsNotRead(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t)
+	f := newForgetfulFixture(t)
 	f.changeJob(func(job *Job) { job.Added = 1 })
 	must(f.store(success("a")))
 	equal(t, "calls", f.calls(func() { f.ok(f.Results.RemoveDuplicates(f.ctx, f.job)) }), 1)
@@ -101,7 +107,7 @@ func TestAJobWithAsManyResultsAsTasksIsNotRead(t *testing.T) {
 
 func TestAnInterruptedRemovalCountsEachDuplicateOnce(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t)
+	f := newForgetfulFixture(t)
 	must(f.store(success("a")))
 	f.storeLate(success("a"))
 	must(f.store(success("b")))
@@ -113,7 +119,7 @@ func TestAnInterruptedRemovalCountsEachDuplicateOnce(t *testing.T) {
 
 func TestAnOpenJobIsNotReadFromItsStartAgain(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t)
+	f := newForgetfulFixture(t)
 	f.changeJob(func(job *Job) { job.Open = true })
 	const results = 3 * duplicateLookBack
 	data := must(task.AppendResult(nil, success("any")))
@@ -137,7 +143,7 @@ func TestAnOpenJobIsNotReadFromItsStartAgain(t *testing.T) {
 
 func TestAGroupEndsThoughADuplicateThatItHeldIsRemoved(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t)
+	f := newForgetfulFixture(t)
 	must(f.store(success("a")))
 	f.storeLate(success("a"))
 	must(f.store(success("b")))
