@@ -18,7 +18,6 @@ import (
 	"github.com/fetchpoint/fetchpoint/pkg/client"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/plugins"
-	"github.com/fetchpoint/fetchpoint/pkg/ratelimit"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 	"github.com/fetchpoint/fetchpoint/pkg/worker"
 )
@@ -80,7 +79,7 @@ func (r *rig) startWorker() {
 	settings := fetcher.DefaultSettings()
 	settings.Delay, settings.Plugins = 0, []fetcher.Plugin{{Name: plugins.Download}, {Name: "tree"}}
 	w := must(worker.New(r.ctx, worker.Config{
-		NATS: worker.NATS{InProcess: r.server}, Tokens: ratelimit.NewMemoryStore(false), Alone: true,
+		NATS: worker.NATS{InProcess: r.server}, Embedded: new(worker.Embedded),
 		AllowNets: []string{"loopback"}, Log: slog.New(slog.DiscardHandler), Defaults: &settings,
 		Points: map[string]plugins.Factory{
 			"tree": func(fetcher.Site, fetcher.Options) (plugins.FetchPoint, error) { return tree{depth: 2}, nil },
