@@ -123,13 +123,19 @@ func (t *taskRun) storeResult(r *task.FetchResult) error {
 		r.Error = &task.Error{Kind: cause.Kind, Message: text.Clip(t.x.Catalog.Scrub(cause.Message), maxErrorBytes), Unsent: cause.Unsent}
 	}
 	site, first := t.homeSite(), false
-	err := t.commit(func(ctx context.Context) error {
+	store := func(ctx context.Context, r *task.FetchResult) error {
 		isFirst, err := t.x.Results.Store(ctx, site, r, func() broker.Failure { return t.failure(site, r) })
 		first = first || isFirst
-		// If it is only this page that NATS cannot take, its job must still come to an end.
-		if giveUp := t.policy.Site.GiveUp.Throttled; err != nil && !first && r.Page != nil && t.x.Clock.Now().Sub(now) > giveUp {
-			r = r.WithoutBodies().Fail(task.Errorf(task.KindResources, "the page could not be stored for over %s: %.500v", giveUp, err))
-			r.Page, r.Validators, r.Changed = nil, task.Validators{}, nil
+		return err
+	}
+	err := t.commit(func(ctx context.Context) error {
+		err := store(ctx, r)
+		if giveUp := t.policy.Site.GiveUp.Throttled; err != nil && t.needsChunks(r) && t.x.Clock.Now().Sub(now) > giveUp {
+			// If it is only this large page that NATS cannot take, its job must still come to an end.
+			lost := lifecycle.WithoutPage(r, task.Errorf(task.KindResources, "the page could not be stored for over %s: %.500v", giveUp, err))
+			if err = store(ctx, lost); err == nil {
+				r = lost
+			}
 		}
 		return err
 	})
@@ -137,6 +143,13 @@ func (t *taskRun) storeResult(r *task.FetchResult) error {
 		t.announce(site, r)
 	}
 	return err
+}
+
+func (t *taskRun) needsChunks(r *task.FetchResult) bool {
+	large := func(p *task.Page) bool {
+		return p != nil && (p.Source != nil || len(p.Body) > t.x.Queue.MaxMessage()/2)
+	}
+	return large(r.Page) || large(r.Screenshot)
 }
 
 // failure is what `seeder retry` needs to queue the task again.

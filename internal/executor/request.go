@@ -43,40 +43,55 @@ func (c *call) delay() time.Duration {
 	return max(site, health)
 }
 
-// request is the one way to the web. It holds a token of the URL's site throughout.
-func (t *taskRun) request(ctx context.Context, c *call) (*task.FetchResult, error) {
+// request makes the task's own request, or a point's.
+func (t *taskRun) request(ctx context.Context, c *call) (response *task.FetchResult, _ error) {
+	err := t.withTokens(ctx, c, func() (err error) {
+		if c.purpose == forPage {
+			if err := t.checkRobots(ctx, c); err != nil {
+				return err
+			}
+		}
+		response, err = t.exchange(ctx, c)
+		return err
+	})
+	return response, err
+}
+
+// withTokens calls use with the call's site and tokens in place, if that site may be asked.
+func (t *taskRun) withTokens(ctx context.Context, c *call, use func() error) error {
 	if t.lease == nil {
-		return nil, errPageStage
+		return errPageStage
 	}
 	c.site = t.site
 	if name := c.URL.Site(); name != t.site.Name {
 		site, release, err := t.x.openSite(name)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		defer release()
 		defer t.lease.releaseBorrowed(len(t.lease.borrowed))
 		c.site = site
 	}
 	if refusal := cmp.Or(t.policy.Home.Permits(c.URL), c.site.Settings.Permits(c.URL)); refusal != nil {
-		return nil, refusal
+		return refusal
 	}
 	if err := t.takeTokens(ctx, c); err != nil {
-		return nil, err
+		return err
 	}
 	if err := t.admit(c); err != nil {
-		return nil, err
+		return err
 	}
 	if err := t.restoreCrawlDelay(ctx, c); err != nil {
-		return nil, err
+		return err
 	}
-	if c.purpose == forPage {
-		if err := t.checkRobots(ctx, c); err != nil {
-			return nil, err
-		}
-	}
+	return use()
+}
+
+// exchange is the one way to the web. It waits for the call's tokens, sends it, and learns from the answer.
+func (t *taskRun) exchange(ctx context.Context, c *call) (*task.FetchResult, error) {
 	response, err := t.send(ctx, c)
-	if err = t.assess(ctx, c, response, err); err != nil {
+	err = t.assess(ctx, c, response, err)
+	if err != nil {
 		response.Close()
 	}
 	return response, err

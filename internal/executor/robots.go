@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,115 +43,93 @@ func (t *taskRun) checkRobots(ctx context.Context, page *call) error {
 	return nil
 }
 
-// robotsRules looks in this worker, then in the fleet's cache, and last at the site. fresh is set in that case.
+// robotsRules gets the rules of a page's origin as RFC 9309 says: a client error means that there are none,
+// and a server error that nothing may be fetched for now. fresh is set unless a cache had them.
 func (t *taskRun) robotsRules(ctx context.Context, page *call) (_ *robots.Rules, fresh bool, _ error) {
-	file := task.URL{Scheme: page.URL.Scheme, Host: page.URL.Host, Port: page.URL.Port, Target: "/robots.txt"}
-	key := t.robotsKey(page, file)
-	_, tokens := page.healthToken.Health.Pace(page.healthToken.policy())
-	for locked := tokens == 1; ; {
-		if known, ok := page.site.robots.get(key, t.x.Scheduler.Now()); ok {
-			return known.rules, false, nil
-		}
-		known, ok, err := t.x.sharedRobots(ctx, key)
-		if err != nil {
-			return nil, false, err
-		}
-		if ok && known.movedTo == "" {
-			page.site.robots.put(key, known)
-			return known.rules, false, nil
-		}
-		if locked {
-			break
-		}
-		if locked, err = t.lockRobots(ctx, page); err != nil {
-			return nil, false, err
-		}
-		if locked {
-			defer page.healthToken.update(ctx, ratelimit.Update{Event: ratelimit.RobotsUnlocked})
-		}
+	key := t.robotsKey(page, task.URL{Scheme: page.URL.Scheme, Host: page.URL.Host, Port: page.URL.Port, Target: "/robots.txt"})
+	file, ok := page.site.robots.get(key, t.x.Scheduler.Now())
+	if ok {
+		return file.rules, false, nil
 	}
-	known, err := t.fetchRobots(ctx, page, file)
-	if err != nil {
-		return nil, false, err
-	}
-	page.site.robots.put(key, known)
-	return known.rules, true, nil
-}
-
-// lockRobots tries to become the one token in the fleet that fetches robots.txt, and otherwise waits a moment.
-func (t *taskRun) lockRobots(ctx context.Context, page *call) (locked bool, _ error) {
-	// The lock is its own expiry, which chance makes unlike any other token's.
-	mine := t.x.Scheduler.Latest().Add(robotsLock + ratelimit.Jittered(2*time.Second, t.x.Clock.Random()))
-	if err := page.healthToken.Update(ctx, ratelimit.Update{Event: ratelimit.RobotsLocked, RobotsLock: mine}); err != nil {
-		return false, storageError(err)
-	}
-	if page.healthToken.Health.RobotsLock == mine {
-		return true, nil
-	}
-	return false, t.lease.nap(ctx, 50*time.Millisecond)
-}
-
-// fetchRobots gets the rules of a page's origin as RFC 9309 says: a client error means that
-// there are none, and a server error that nothing may be fetched for now.
-func (t *taskRun) fetchRobots(ctx context.Context, page *call, file task.URL) (robotsFile, error) {
-	if err := t.admit(page); err != nil { // another token may just have failed
-		return robotsFile{}, err
-	}
-	asked := &task.Task{URL: file.String(), Job: t.job.Name, Proxy: page.Task.Proxy, Binary: true}
+	asked := &task.Task{URL: key.url.String(), Job: t.job.Name, Proxy: page.Task.Proxy, Binary: true}
 	asked.State.LastProxy = page.Task.State.LastProxy
-	var last robotsFile
 	hops, elsewhere := 0, false
 	_, err := robotsSettings.Do(ctx, func(ctx context.Context, r *fetcher.Request) (_ *task.FetchResult, err error) {
-		elsewhere = !r.URL.SameOrigin(page.URL)
+		hops, elsewhere = hops+1, !r.URL.SameOrigin(page.URL)
 		r.Anonymous, r.KeepFirst = page.Anonymous || elsewhere, robots.MaxBytes
-		last, err = t.robotsHop(ctx, page, &call{Request: r, purpose: forRobots, must: page.must}, hops > 0)
-		hops++
-		return &task.FetchResult{Status: http.StatusFound, MovedTo: last.movedTo}, err
+		file, fresh, err = t.robotsHop(ctx, page, &call{Request: r, purpose: forRobots, must: page.must})
+		return &task.FetchResult{Status: http.StatusFound, MovedTo: file.movedTo}, err
 	}, asked, nil)
 	if cause, ok := errors.AsType[*task.Error](err); ok && cause.Kind == task.KindTooManyRedirects {
-		last, err = robotsFile{expires: t.x.Scheduler.Now().Add(robotsLifetime)}, nil
+		file, err = robotsFile{expires: t.x.Scheduler.Now().Add(robotsLifetime)}, nil
 	}
 	if err != nil {
-		return robotsFile{}, t.robotsFailed(ctx, page, elsewhere, err)
+		return nil, false, t.robotsFailed(ctx, page, elsewhere, err)
 	}
 	if hops > 1 {
-		t.x.shareRobots(t.robotsKey(page, file), last)
+		t.x.shareRobots(key, file)
 	}
-	return last, nil
+	page.site.robots.put(key, file)
+	return file.rules, fresh || hops > 1, nil
 }
 
 // errRobotsShared ends the wait to fetch a file that another lease has now fetched.
 var errRobotsShared = errors.New("the file is in the fleet's cache")
 
-// robotsHop gets one URL on the way to a robots.txt. Many sites may lead to the same one, so it too goes through the fleet's cache.
-func (t *taskRun) robotsHop(ctx context.Context, page, c *call, redirected bool) (file robotsFile, _ error) {
+// robotsHop gets one URL on the way to a robots.txt. Many sites and tokens may need the same one,
+// so it is looked up in the fleet's cache first, and again after any wait.
+func (t *taskRun) robotsHop(ctx context.Context, page, c *call) (file robotsFile, fetched bool, _ error) {
 	key := t.robotsKey(page, c.URL)
-	lookUp := func() error {
+	c.needless = func() error {
 		known, ok, err := t.x.sharedRobots(ctx, key)
 		if ok {
 			file, err = known, errRobotsShared
 		}
 		return err
 	}
-	c.needless = lookUp
-	var response *task.FetchResult
-	var err error
-	if redirected || page.healthToken.Health.Troubled() { // after trouble, this may be a second try at a file that has moved
-		err = lookUp()
-	}
+	err := c.needless()
 	if err == nil {
-		c.must = c.must || redirected
-		response, err = t.request(ctx, c)
+		err = t.withTokens(ctx, c, func() error {
+			return t.withRobotsLock(ctx, c, func() error {
+				response, err := t.exchange(ctx, c)
+				defer response.Close()
+				if file, err = t.readRobots(page, response, err); err == nil {
+					t.x.shareRobots(key, file)
+				}
+				return err
+			})
+		})
 	}
 	if errors.Is(err, errRobotsShared) {
-		return file, nil
+		return file, false, nil
 	}
-	defer response.Close()
-	file, err = t.readRobots(page, response, err)
-	if err == nil {
-		t.x.shareRobots(key, file)
+	return file, true, err
+}
+
+// withRobotsLock calls fetch once this is the one token of its site that is fetching a robots.txt.
+func (t *taskRun) withRobotsLock(ctx context.Context, c *call, fetch func() error) error {
+	held := c.healthToken
+	if _, tokens := held.Health.Pace(held.policy()); tokens == 1 {
+		return fetch()
 	}
-	return file, err
+	for {
+		// The lock is its own expiry, which chance makes unlike any other token's.
+		mine := t.x.Scheduler.Latest().Add(robotsLock + ratelimit.Jittered(2*time.Second, t.x.Clock.Random()))
+		if err := held.Update(ctx, ratelimit.Update{Event: ratelimit.RobotsLocked, RobotsLock: mine}); err != nil {
+			return storageError(err)
+		}
+		if held.Health.RobotsLock == mine {
+			break
+		}
+		if err := cmp.Or(t.lease.nap(ctx, 50*time.Millisecond), c.needless()); err != nil {
+			return err
+		}
+	}
+	defer held.update(ctx, ratelimit.Update{Event: ratelimit.RobotsUnlocked})
+	if err := cmp.Or(c.needless(), t.admit(c)); err != nil { // another token may just have got it, or failed to
+		return err
+	}
+	return fetch()
 }
 
 func (t *taskRun) readRobots(page *call, response *task.FetchResult, err error) (robotsFile, error) {

@@ -75,6 +75,13 @@ func compareWithEarlier(since *task.Validators, r *task.FetchResult) {
 	}
 }
 
+// WithoutPage returns a failed copy of a result whose page is lost.
+func WithoutPage(r *task.FetchResult, cause *task.Error) *task.FetchResult {
+	lost := *r
+	lost.Page, lost.Screenshot, lost.Validators, lost.Changed = nil, nil, task.Validators{}, nil
+	return lost.Fail(cause)
+}
+
 // Afresh returns a task as `seeder retry` queues it again: without its tries, hops and waits.
 func Afresh(t task.Task) *task.Task {
 	s := t.State

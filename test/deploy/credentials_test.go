@@ -127,7 +127,7 @@ func TestCredentialsFileAndRedisACL(t *testing.T) {
 		t.Errorf("Redis refused the worker something:\n%s", refusals)
 	}
 	// Some of the script's commands run only after a fault.
-	for _, call := range regexp.MustCompile(`\('([A-Z]{3,})'`).FindAllStringSubmatch(projectFile(t, "pkg/ratelimit/exchange.lua"), -1) {
+	for _, call := range regexp.MustCompile(`\('([A-Z]{3,})'`).FindAllStringSubmatch(projectFile(t, "internal/scheduler/exchange.lua"), -1) {
 		if !regexp.MustCompile(`(?i) \+` + call[1] + `\b`).MatchString(acl) {
 			t.Errorf("users.acl lacks %s", call[1])
 		}
