@@ -171,3 +171,39 @@ func TestBan(t *testing.T) {
 		}
 	}
 }
+
+// bracket is a user's point that wraps the download.
+type bracket struct {
+	plugins.PassThrough
+	name string
+}
+
+func (b bracket) WrapDownload(next plugins.FetchPoint) plugins.FetchPoint {
+	return plugins.PointFunc(func(ctx context.Context, t *task.Task, prev *task.FetchResult) (*task.FetchResult, error) {
+		t.Headers.Set("Via", t.Headers.Get("Via")+b.name)
+		result, err := next.Fetch(ctx, t, prev)
+		if err != nil {
+			return result, err
+		}
+		text, err := result.Page.Text()
+		result.Page = task.TextPage("text/html", b.name+"("+text+")")
+		return result, err
+	})
+}
+
+func TestAUsersPointWrapsTheDownloadAsBanDoes(t *testing.T) {
+	registry := plugins.NewRegistry()
+	for _, name := range []string{"a", "b"} {
+		if err := registry.Register(name, func(fetcher.Site, fetcher.Options) (plugins.FetchPoint, error) { return bracket{name: name}, nil }); err != nil {
+			t.Fatal(err)
+		}
+	}
+	echo := func(t *task.Task) *task.FetchResult { return html(200, t.Headers.Get("Via")) }
+	result, err := newWorker(t, registry, "plugins: [a, download, b]", echo).run(task.Task{})
+	if got := textOf(t, result, err); got != "b(a(ba))" {
+		t.Errorf("got %s", got)
+	}
+	if _, err := newWorker(t, registry, `plugins: [a, {ban: {body: '^a'}}, b, download]`, echo).run(task.Task{}); kindOf(err) != task.KindBanned {
+		t.Errorf("ban did not see the inner wrapper's page: %v", err)
+	}
+}

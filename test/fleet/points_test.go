@@ -174,3 +174,73 @@ func TestARemotePointOverNATS(t *testing.T) {
 	f.want("failed/plugin 0 x3", r[3], r[4])
 	f.wantMessage("nothing listens", r[4])
 }
+
+// processor is a point with a page stage alone.
+type processor struct {
+	plugins.PassThrough
+	process func(context.Context, *task.Task, *task.FetchResult) error
+}
+
+func (p processor) ProcessPage(ctx context.Context, t *task.Task, r *task.FetchResult) error {
+	return p.process(ctx, t, r)
+}
+
+func withProcessor(process func(context.Context, *task.Task, *task.FetchResult) error) worker.Config {
+	return worker.Config{Points: map[string]plugins.Factory{
+		"mine": func(fetcher.Site, fetcher.Options) (plugins.FetchPoint, error) {
+			return processor{process: process}, nil
+		},
+	}}
+}
+
+func TestThePageStageHoldsNoToken(t *testing.T) {
+	f := newFleet(t, 1, routes{"/to": redirect(302)})
+	f.apply("defaults: {plugins: [download, mine]}")
+	goOn := make(chan struct{})
+	f.startWorker(withProcessor(func(ctx context.Context, _ *task.Task, r *task.FetchResult) error {
+		select {
+		case <-goOn:
+		case <-ctx.Done():
+		}
+		r.Page = task.TextPage("text/plain", "processed")
+		return ctx.Err()
+	}))
+	f.add("first", append(pages(f.Origins[0], 3), gets(f.Origins[0]+"/to?/end")...)...)
+	f.awaitVisits("/end", 1)
+	f.add("second", gets(f.Origins[0]+"/other")...)
+	f.awaitVisits("/other", 1)
+	close(goOn)
+	results := append(f.results("first"), f.results("second")...)
+	f.want("ok 200 x1", results...)
+	for _, r := range results {
+		equal(f, "text", textOf(r), "processed")
+	}
+	equal(f, "results and repeats", []int{len(results), f.Repeats()}, []int{5, 0})
+}
+
+func TestWhatThePageStageCanDo(t *testing.T) {
+	f := newFleet(t, 1, nil)
+	f.apply("defaults: {plugins: [download, mine]}")
+	f.startWorker(withProcessor(func(ctx context.Context, t *task.Task, _ *task.FetchResult) error {
+		switch strings.TrimPrefix(t.URL, f.Origins[0]) {
+		case "/retries":
+			return &plugins.Retry{Cause: task.Errorf("empty", "no text")}
+		case "/visits":
+			_, err := plugins.RuntimeOf(ctx).Visit(ctx, t)
+			return err
+		case "/panics":
+			panic("boom")
+		case "/discovers":
+			return plugins.RuntimeOf(ctx).Discover(ctx, []*task.Task{{URL: f.Origins[0] + "/found"}})
+		}
+		return nil
+	}))
+	f.add("j", gets(f.Origins[0]+"/retries", f.Origins[0]+"/visits", f.Origins[0]+"/panics", f.Origins[0]+"/discovers")...)
+	got := map[string]string{}
+	for _, r := range f.results("j") {
+		got[strings.TrimPrefix(r.URL, f.Origins[0])] = summary(r)
+	}
+	equal(f, "results", got, map[string]string{
+		"/retries": "failed/empty 200 x3", "/visits": "failed/plugin 200 x1", "/panics": "failed/plugin 200 x1", "/discovers": "ok 200 x1", "/found": "ok 200 x1",
+	})
+}

@@ -119,3 +119,21 @@ func TestALoginOnAnotherHostKeepsThatHostsDelay(t *testing.T) {
 	equal(f, "logins", len(f.visitsTo("/session")), 1)
 	f.wantPolite(80 * time.Millisecond)
 }
+
+func TestARedirectDoesNotCarryTheLoginToAnotherOrigin(t *testing.T) {
+	site := new(shop)
+	f := newFleet(t, 2, routes{"*": site.serve, "/307": redirect(307), "/302": redirect(302)})
+	origin, elsewhere := f.named(0, "shop.test"), f.named(1, "other.test")
+	for i, c := range []struct{ login, settings, want string }{
+		{"/307?" + elsewhere, "", "failed/login 0 x0"},
+		{"/307?/307?" + elsewhere, "", "failed/login 0 x0"},
+		{"/302?" + elsewhere, "redirects: {keep_post: true},", "failed/login 0 x0"},
+		{"/307?", "", "ok"},
+	} {
+		f.applyLogin(origin+c.login, "sesame", c.settings)
+		stop := f.startWorker(worker.Config{})
+		f.want(c.want, f.fetch(fmt.Sprint("j", i), gets(origin+"/p")...)...)
+		stop()
+	}
+	equal(f, "requests to the other host", f.asked(1), nil)
+}

@@ -69,6 +69,7 @@ func TestAKilledEmbeddedCrawlResumes(t *testing.T) {
 	command := "fetch --job j --delay 0 --depth 9 -o out.jsonl " + web.Origins[0] + "/p/0"
 	first := u.start(command)
 	u.await("the crawl is under way", g.reached)
+	u.await("the pages before that one are stored", func() bool { return strings.Count(u.read("out.jsonl"), "\n") == len(web.Pages())-1 })
 	first.Kill()
 	g.open()
 	u.run(0, command)
