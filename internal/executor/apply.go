@@ -123,9 +123,8 @@ func (t *taskRun) storeResult(r *task.FetchResult) error {
 		r.Error = &task.Error{Kind: cause.Kind, Message: text.Clip(t.x.Catalog.Scrub(cause.Message), maxErrorBytes), Unsent: cause.Unsent}
 	}
 	site, first := t.homeSite(), false
-	store := func(ctx context.Context, r *task.FetchResult) error {
-		isFirst, err := t.x.Results.Store(ctx, site, r, func() broker.Failure { return t.failure(site, r) })
-		first = first || isFirst
+	store := func(ctx context.Context, r *task.FetchResult) (err error) {
+		first, err = t.x.Results.Store(ctx, site, r, func() broker.Failure { return t.failure(site, r) })
 		return err
 	}
 	err := t.commit(func(ctx context.Context) error {

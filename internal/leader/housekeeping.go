@@ -30,7 +30,6 @@ func (l *leader) keepHouse(ctx context.Context) {
 				l.try(ctx, "clear the uploads of job "+job.Name, func(ctx context.Context) error {
 					return l.Bodies.ClearUploads(ctx, job.Name, broker.UploadLapse)
 				})
-				l.try(ctx, "remove the duplicates of job "+job.Name, func(ctx context.Context) error { return l.Results.RemoveDuplicates(ctx, job) })
 			}
 		}
 		if deep {
@@ -39,8 +38,23 @@ func (l *leader) keepHouse(ctx context.Context) {
 	}
 }
 
+// removeDuplicates is a duty of its own, as it may have to read the headers of all of a large job's results.
+func (l *leader) removeDuplicates(ctx context.Context) {
+	for clock.Sleep(ctx, l.Clock, 2*l.Lease) == nil {
+		for _, job := range l.Catalog.Jobs() {
+			l.tryFor(ctx, time.Hour, "remove the duplicates of job "+job.Name, func(ctx context.Context) error {
+				return l.Results.RemoveDuplicates(ctx, job)
+			})
+		}
+	}
+}
+
 func (l *leader) try(ctx context.Context, what string, step func(context.Context) error) {
-	inTime, cancel := clock.WithTimeout(ctx, l.Clock, stepTimeout)
+	l.tryFor(ctx, stepTimeout, what, step)
+}
+
+func (l *leader) tryFor(ctx context.Context, timeout time.Duration, what string, step func(context.Context) error) {
+	inTime, cancel := clock.WithTimeout(ctx, l.Clock, timeout)
 	defer cancel()
 	l.warn(ctx, what, step(inTime))
 }

@@ -73,6 +73,7 @@ func Lead(ctx context.Context, config Config, term *scheduler.Term) {
 	duties.Go(func() { l.repeat(ctx, "apply changed settings", l.review) })
 	duties.Go(func() { l.makeJobs(ctx) })
 	duties.Go(func() { l.keepHouse(ctx) })
+	duties.Go(func() { l.removeDuplicates(ctx) })
 	duties.Wait()
 }
 

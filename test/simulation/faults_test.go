@@ -77,6 +77,7 @@ func (w *world) cutRedis(workers ...*worker) {
 }
 
 func (w *world) flushRedis() {
+	w.flushes++
 	request := &scheduler.Request{Lease: lease.Microseconds(), Reset: true}
 	if _, err := w.redis.Exchange(context.Background(), request); err != nil {
 		panic(err)

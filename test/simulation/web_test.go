@@ -56,7 +56,7 @@ const (
 
 const (
 	lateFor    = 8 * time.Second
-	crawlDelay = 12 * time.Second
+	crawlDelay = 20 * time.Second
 	crawlPages = 7
 	loginSite  = "www.shop.test"
 	// A forging proxy asks for a pause of an hour, in the name of any site.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/fetchpoint/fetchpoint/internal/base/clock"
@@ -133,7 +134,7 @@ func (l redisLink) Exchange(ctx context.Context, r *scheduler.Request) (*schedul
 	if w.dead {
 		return nil, errNoRedis
 	}
-	reply, err := l.Store.Exchange(ctx, r)
+	reply, err := l.Store.Exchange(ctx, l.sinceFlush(r))
 	if !before {
 		w.sleep(latency)
 	}
@@ -141,4 +142,20 @@ func (l redisLink) Exchange(ctx context.Context, r *scheduler.Request) (*schedul
 		return nil, context.Cause(ctx)
 	}
 	return reply, err
+}
+
+// sinceFlush renames a request's notes, so that a flush loses them too. The store's own reset keeps them.
+func (l redisLink) sinceFlush(r *scheduler.Request) *scheduler.Request {
+	if len(r.Notes)+len(r.NewNotes) == 0 {
+		return r
+	}
+	renamed, prefix := *r, strconv.Itoa(l.worker.world.flushes)+" "
+	renamed.Notes, renamed.NewNotes = slices.Clone(r.Notes), slices.Clone(r.NewNotes)
+	for i := range r.Notes {
+		renamed.Notes[i] = prefix + r.Notes[i]
+	}
+	for i := range r.NewNotes {
+		renamed.NewNotes[i].Key = prefix + r.NewNotes[i].Key
+	}
+	return &renamed
 }

@@ -22,6 +22,7 @@ type world struct {
 
 	nats    *nats
 	redis   scheduler.Store
+	flushes int
 	web     *web
 	sites   []*site
 	jobs    []*job
