@@ -91,6 +91,7 @@ func (w *world) undelete() {
 		t, _, _ := lifecycle.Open(task.SplitParcel(m.Data)[0])
 		if i, found := n.find(m.Seq); !found && lifecycle.HasKey(t) && n.stored[jobOf(&m)] != nil && n.jobs[jobOf(&m)].State != broker.Removing {
 			n.parcels = slices.Insert(n.parcels, i, m)
+			w.upsets++ // several of them may be copies of one task
 		}
 	}
 }
