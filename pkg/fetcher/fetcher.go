@@ -5,6 +5,7 @@ package fetcher
 import (
 	"context"
 	"errors"
+	"net/netip"
 
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
@@ -55,6 +56,10 @@ type Request struct {
 	Anonymous bool
 	// KeepFirst, when positive, ends the body after so many decoded bytes, with no error.
 	KeepFirst int64
+	// AdmitServer, if set, hears which machine the request is for, before a connection to it is opened or
+	// used, and again if the request then goes to another. It may wait, which counts against no timeout of
+	// the site. Its error ends the fetch, with nothing sent, and is returned as it is.
+	AdmitServer func(ctx context.Context, address netip.Addr) error
 }
 
 // CookieJar holds one job's cookies. It is safe for concurrent use.

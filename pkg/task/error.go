@@ -71,6 +71,9 @@ type Error struct {
 	Message string `json:"message" msgpack:"message"`
 	// Unsent is true only when the request surely did not reach the server.
 	Unsent bool `json:"-" msgpack:"-"`
+	// Definite means that the answer will not change soon: a name server has said that the name
+	// does not exist, or a certificate, on either side of a handshake, was refused.
+	Definite bool `json:"-" msgpack:"-"`
 }
 
 // Errorf makes an Error of a kind.
