@@ -33,7 +33,9 @@ type exchange struct {
 	anonymous bool
 	message   message
 	via       *url.URL
-	result    *task.FetchResult
+	// borrowed says that via goes back to the site's provider.
+	borrowed bool
+	result   *task.FetchResult
 
 	began      time.Time
 	watchdog   watchdog
@@ -56,27 +58,9 @@ func (f *siteFetcher) Fetch(ctx context.Context, r *fetcher.Request) (*task.Fetc
 	}
 	x.result = &task.FetchResult{FinalURL: r.URL.String(), Method: x.message.method, RequestHeaders: x.message.shown()}
 
-	if r.Task.Proxy != "" {
-		var err error
-		if x.via, err = proxy.Parse(r.Task.Proxy); err != nil {
-			return nil, unsent(err, task.KindInvalid)
-		}
-	} else if f.proxies != nil {
-		want := proxy.Request{Site: f.site, Task: r.Task}
-		via, err := f.proxies.Lend(ctx, want)
-		if err == nil && via == nil {
-			err = errors.New("the proxy provider lent no proxy")
-		} else if err == nil {
-			defer func() { f.proxies.Return(want, via, x.viaOutcome) }()
-			err = task.CheckProxy(proxy.Name(via))
-		}
-		if err != nil {
-			return nil, cmp.Or[error](ctx.Err(), unsent(err, task.KindProxy))
-		}
-		x.via = via
-	}
-	if x.via != nil {
-		x.result.Proxy = proxy.Name(x.via)
+	defer x.returnProxy()
+	if err := x.chooseProxy(ctx); err != nil {
+		return nil, err
 	}
 
 	err := x.run(ctx)
