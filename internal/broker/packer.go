@@ -42,7 +42,7 @@ type packed struct {
 func (p *Packer) Add(site string, t *task.Task, limit int) (err error) {
 	p.scratch = append(append(append(p.scratch[:0], site...), ' '), t.Downloader...)
 	p.scratch = binary.AppendVarint(binary.AppendVarint(append(p.scratch, ' '), int64(t.Priority)), t.NotBefore.UnixMilli())
-	if t.State.Ahead {
+	if t.State.Front {
 		p.scratch = append(p.scratch, 0)
 	}
 	key := xxh3.HashString(site)<<32 | xxh3.Hash(p.scratch)>>32

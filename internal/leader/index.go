@@ -69,7 +69,7 @@ func describe(m *broker.Message, namespace task.Namespace, known *catalog.Catalo
 		return p
 	}
 	p.Key, p.Site, p.NotBefore = known.HealthKey(p.Job, t, next), next.Site(), lifecycle.DueAt(t)
-	p.Priority, p.Downloader, p.Front = t.Priority, t.Downloader, t.State.Ahead
+	p.Priority, p.Downloader, p.Front = t.Priority, t.Downloader, t.State.Front
 	if catalog.Shared(p.Key) { // the sites of a budget can differ in downloader
 		settings, _ := known.Settings(p.Site)
 		p.Downloader = cmp.Or(p.Downloader, settings.Downloader)

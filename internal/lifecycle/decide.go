@@ -82,7 +82,7 @@ func (d *decider) redirect(response *task.FetchResult) Action {
 	if tooMany := d.p.Home.Follow(t, response); tooMany != nil {
 		return d.fail(tooMany)
 	}
-	t.State.Ahead = true
+	t.State.Front = true
 	d.Next.Redirected, d.Next.Delivery = true, NotSent
 	return Redirect
 }
@@ -180,7 +180,7 @@ func (d *decider) retry() Action {
 func (d *decider) requeue(notBefore time.Time) Action {
 	state := &d.Next.Task.State
 	state.Retries++
-	state.Ahead = true
+	state.Front = true
 	if d.o.Response != nil {
 		state.LastProxy = d.o.Response.Proxy
 	}

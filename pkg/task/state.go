@@ -10,8 +10,8 @@ type State struct {
 	Round int `msgpack:"round,omitempty"`
 	// Rejected is why the seeder could make no task of an input line.
 	Rejected string `msgpack:"rejected,omitempty"`
-	// Ahead puts the task at the front of its site's queue.
-	Ahead bool `msgpack:"ahead,omitempty"`
+	// Front puts the task at the front of its site's queue.
+	Front bool `msgpack:"ahead,omitempty"`
 
 	// Retries counts the tries that did not end the task, and Failures those
 	// of them that count against the site's retry limit.
