@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"net/netip"
 	"os"
 	"time"
 )
@@ -22,6 +23,8 @@ type route struct {
 type conn struct {
 	key    route
 	socket *net.TCPConn
+	// server is the address dialled. It is zero behind a proxy.
+	server netip.Addr
 	// stream is the socket, under any layers of TLS.
 	stream    net.Conn
 	http2     *http.ClientConn

@@ -1,9 +1,7 @@
 package httpfetch
 
 import (
-	"crypto/tls"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
@@ -25,22 +23,6 @@ func (x *exchange) route() route {
 	return key
 }
 
-// checkTargetOfProxy resolves the target here, since the guard cannot see what the proxy dials.
-// The proxy may pick any of the addresses, so all must pass.
-func (x *exchange) checkTargetOfProxy() error {
-	if x.via == nil || x.config.Guard.Open() {
-		return nil
-	}
-	x.watchdog.arm(connectDeadline, x.settings.Timeouts.Connect)
-	addrs, err := x.resolve(x.URL.Host)
-	for _, addr := range addrs {
-		if refusal := x.config.Guard.Check(x.URL.Host, addr); refusal != nil {
-			return refusal
-		}
-	}
-	return err
-}
-
 // connect opens a connection to the origin, or to the proxy that will forward the request.
 func (x *exchange) connect(key route) (_ *conn, err error) {
 	c := &conn{key: key, idleLimit: maxIdleTime}
@@ -51,8 +33,8 @@ func (x *exchange) connect(key route) (_ *conn, err error) {
 	}()
 	if x.via != nil {
 		err = x.reachThroughProxy(c)
-	} else if c.socket, err = x.dial(key.address, true); err == nil {
-		c.stream = c.socket
+	} else if c.socket, err = x.dialOrigin(key.address); err == nil {
+		c.stream, c.server = c.socket, remoteAddress(c.socket).Addr()
 	}
 	if err != nil {
 		return nil, err
@@ -74,7 +56,7 @@ func (x *exchange) connect(key route) (_ *conn, err error) {
 
 func (x *exchange) reachThroughProxy(c *conn) (err error) {
 	x.viaOutcome = proxy.Failed
-	if c.socket, err = x.dial(proxy.Address(x.via), c.key.guarded); err != nil {
+	if c.socket, err = x.dialProxy(proxy.Address(x.via), c.key.guarded); err != nil {
 		if errors.Is(err, fetcher.ErrOverloaded) || task.AsError(err, "").Kind == task.KindPrivateAddress {
 			x.viaOutcome = proxy.Untried
 			return err
@@ -105,22 +87,4 @@ func (x *exchange) reachThroughProxy(c *conn) (err error) {
 
 func (x *exchange) proxyError(err error) *task.Error {
 	return &task.Error{Kind: task.KindProxy, Message: "proxy " + x.result.Proxy + ": " + task.AsError(err, "").Message, Unsent: !x.sent}
-}
-
-// handshake puts a layer of TLS on the connection, and returns the protocol agreed.
-func (x *exchange) handshake(c *conn, identity *tlsIdentity, host string) (string, error) {
-	config := identity.config.Clone()
-	config.ServerName = strings.TrimSuffix(host, ".")
-	secured := tls.Client(c.stream, config)
-	began := time.Now()
-	err := secured.HandshakeContext(x.watchdog.ctx)
-	x.result.Timing.TLS += millisecondsSince(began)
-	switch {
-	case hungUp(err):
-		return "", unsent(broken(err, task.KindReset, "during the TLS handshake"), task.KindReset)
-	case err != nil:
-		return "", unsent(errors.New(strings.ToValidUTF8(err.Error(), "\uFFFD")), task.KindTLS)
-	}
-	c.stream = secured
-	return secured.ConnectionState().NegotiatedProtocol, nil
 }

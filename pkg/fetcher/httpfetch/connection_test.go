@@ -126,7 +126,7 @@ func TestAGoodbyeThatCrossesTheRequestIsKnownAsStale(t *testing.T) {
 		siteFetcher: must(c.open(o.URL)).(*siteFetcher), result: &task.FetchResult{}, message: message{method: "GET"},
 		Request: &fetcher.Request{URL: must(task.ParseURL(o.URL))},
 	}
-	x.conn = c.pool.take(c.idleConn().key, true)
+	x.conn = c.pool.take(c.idleConn().key, netip.Addr{}, true)
 	o.CloseClientConnections()
 	waitUntil(func() bool { return !x.conn.quiet() })
 	x.watchdog.start(t.Context(), time.Now(), &c.Timeouts)

@@ -21,8 +21,45 @@ const (
 // Deadlines and pings find dead peers, so TCP's keep-alive would only cost system calls.
 var dialer = net.Dialer{KeepAlive: -1}
 
-// dial resolves once and connects to one of the very addresses that the guard passed.
-func (x *exchange) dial(address string, guarded bool) (*net.TCPConn, error) {
+// dialOrigin connects to a server that has admitted the request.
+func (x *exchange) dialOrigin(address string) (*net.TCPConn, error) {
+	targets, err := x.targets(address, true)
+	if err != nil {
+		return nil, err
+	}
+	if err := x.admit(targets[0].Addr()); err != nil {
+		return nil, err
+	}
+	socket, err := x.dial(address, targets)
+	if err != nil || len(targets) == 1 {
+		return socket, err
+	}
+	winner := remoteAddress(socket)
+	if x.admitted(winner.Addr()) {
+		return socket, nil
+	}
+	socket.Close() // the wait can be long, and the server may be full
+	if err := x.admit(winner.Addr()); err != nil {
+		return nil, err
+	}
+	return x.dial(address, []netip.AddrPort{winner})
+}
+
+func (x *exchange) dialProxy(address string, guarded bool) (*net.TCPConn, error) {
+	targets, err := x.targets(address, guarded)
+	if err != nil {
+		return nil, err
+	}
+	return x.dial(address, targets)
+}
+
+func remoteAddress(socket *net.TCPConn) netip.AddrPort {
+	remote := socket.RemoteAddr().(*net.TCPAddr).AddrPort()
+	return netip.AddrPortFrom(remote.Addr().Unmap(), remote.Port())
+}
+
+// targets resolves once, so that the very addresses that the guard passed are dialled.
+func (x *exchange) targets(address string, guarded bool) ([]netip.AddrPort, error) {
 	host, digits, _ := net.SplitHostPort(address)
 	port, err := strconv.ParseUint(digits, 10, 16)
 	if err != nil {
@@ -45,8 +82,12 @@ func (x *exchange) dial(address string, guarded bool) (*net.TCPConn, error) {
 	if len(targets) == 0 {
 		return nil, refusal
 	}
+	return alternateFamilies(targets), nil
+}
+
+func (x *exchange) dial(address string, targets []netip.AddrPort) (*net.TCPConn, error) {
 	began := time.Now()
-	socket, err := race(x.watchdog.ctx, alternateFamilies(targets))
+	socket, err := race(x.watchdog.ctx, targets)
 	x.result.Timing.Connect += millisecondsSince(began)
 	switch {
 	case err == nil:

@@ -50,8 +50,10 @@ func broken(err error, kind task.Kind, when string) *task.Error {
 	if known, ok := errors.AsType[*task.Error](err); ok {
 		return known
 	}
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" && kind == task.KindReset {
-		return task.Errorf(task.KindTLS, "the server refused the connection: %v", op.Err)
+	if alert := remoteAlert(err); alert != nil && kind == task.KindReset {
+		refusal := task.Errorf(task.KindTLS, "the server refused the connection: %v", alert)
+		refusal.Definite = blamesCertificate(alert, false)
+		return refusal
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return task.Errorf(kind, "the connection closed %s", when)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"time"
 
@@ -43,7 +44,9 @@ type exchange struct {
 	viaOutcome proxy.Outcome
 	setCookies []string
 
-	conn *conn
+	// server is the address that AdmitServer last agreed to.
+	server netip.Addr
+	conn   *conn
 	// finish ends the response, and reports whether its connection can serve another.
 	finish func() (reusable bool)
 }
@@ -64,6 +67,9 @@ func (f *siteFetcher) Fetch(ctx context.Context, r *fetcher.Request) (*task.Fetc
 	}
 
 	err := x.run(ctx)
+	if refusal, ok := errors.AsType[notAdmittedError](err); ok {
+		return nil, refusal.error
+	}
 	if len(x.setCookies) > 0 && x.usesJar() {
 		err = cmp.Or(err, jarError(r.Jar.SetCookies(ctx, r.URL, x.setCookies)))
 	}
@@ -93,8 +99,8 @@ func (x *exchange) run(ctx context.Context) error {
 	}
 	x.release()
 	x.result.Timing.Total = millisecondsSince(x.began)
-	if err == nil {
-		return nil
+	if _, refused := errors.AsType[notAdmittedError](err); err == nil || refused {
+		return err
 	}
 	if ctx.Err() != nil {
 		x.viaOutcome = proxy.Untried
@@ -110,15 +116,19 @@ func (x *exchange) run(ctx context.Context) error {
 
 // roundTrip sends the request and reads the head of the response.
 func (x *exchange) roundTrip() (content.Response, error) {
-	if err := x.checkTargetOfProxy(); err != nil {
-		return content.Response{}, err
+	if x.via != nil {
+		if err := x.admitTargetOfProxy(); err != nil {
+			return content.Response{}, err
+		}
 	}
 	key := x.route()
-	x.conn = x.pool.take(key, x.Task.Repeatable())
+	var err error
+	if x.conn, err = x.pooled(key); err != nil {
+		return content.Response{}, err
+	}
 	for reused := x.conn != nil; ; reused = false {
 		if !reused {
 			x.watchdog.arm(connectDeadline, x.settings.Timeouts.Connect)
-			var err error
 			if x.conn, err = x.connect(key); err != nil {
 				return content.Response{}, err
 			}

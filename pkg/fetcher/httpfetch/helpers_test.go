@@ -4,6 +4,9 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
 	"encoding/pem"
 	"errors"
 	"io"
@@ -260,3 +263,5 @@ func gzipped(text string) string { return packed(gzip.NewWriter, text) }
 
 // send writes for a test server, whose client may well have gone.
 func send(w io.Writer, text string) { _, _ = io.WriteString(w, text) }
+
+func newKey() *ecdsa.PrivateKey { return must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)) }

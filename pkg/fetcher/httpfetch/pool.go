@@ -2,6 +2,7 @@ package httpfetch
 
 import (
 	"container/list"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -24,12 +25,25 @@ type pool struct {
 	closed  bool
 }
 
-// take returns a working connection for a route, or nil. A server may close an idle one as a
-// request is on its way, and then a request that is not repeatable would be lost. So such a
-// request gets no connection of HTTP/1, and one of HTTP/2 only if that was in use just now.
-func (p *pool) take(key route, repeatable bool) *conn {
+// serverOf returns the address of the connection that take would try first.
+func (p *pool) serverOf(key route) (server netip.Addr, found bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	open := p.open[key]
+	if len(open) == 0 {
+		return server, false
+	}
+	return open[len(open)-1].server, true
+}
+
+// take returns a working connection for a route, or nil. A zero server stands for any.
+//
+// A server may close an idle connection as a request is on its way, and then a request that is not
+// repeatable would be lost. So such a request gets no connection of HTTP/1, and one of HTTP/2 only if
+// that was in use just now.
+func (p *pool) take(key route, server netip.Addr, repeatable bool) *conn {
 	for {
-		c, usable := p.claim(key, repeatable)
+		c, usable := p.claim(key, server, repeatable)
 		if c == nil || usable && (c.http2 != nil || c.quiet()) {
 			return c
 		}
@@ -41,10 +55,13 @@ func (p *pool) take(key route, repeatable bool) *conn {
 }
 
 // claim returns a connection to use, or an idle one to close.
-func (p *pool) claim(key route, repeatable bool) (c *conn, usable bool) {
+func (p *pool) claim(key route, server netip.Addr, repeatable bool) (c *conn, usable bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, c := range slices.Backward(p.open[key]) {
+		if server.IsValid() && c.server != server {
+			continue
+		}
 		if c.users > 0 {
 			if usable = c.http2.Reserve() == nil; !usable {
 				continue

@@ -27,6 +27,14 @@ var tlsVersions = map[string]uint16{
 // session inherits the client certificate and the verification of the first.
 type tlsIdentity struct{ config *tls.Config }
 
+// certificateFor returns the client certificate if it suits the request, and else an empty one.
+func (id *tlsIdentity) certificateFor(request *tls.CertificateRequestInfo) *tls.Certificate {
+	if own := id.config.Certificates; len(own) > 0 && request.SupportsCertificate(&own[0]) == nil {
+		return &own[0]
+	}
+	return new(tls.Certificate)
+}
+
 // tlsProfile serves all sites that have the same TLS settings.
 type tlsProfile struct {
 	// named presents the client certificate, if there is one.

@@ -29,7 +29,8 @@ type watchdog struct {
 	cancel context.CancelCauseFunc
 	timer  *time.Timer
 	total  time.Duration
-	end    time.Time
+	// end is when the total deadline passes, and due when the running one does.
+	end, due time.Time
 
 	mu      sync.Mutex
 	current *deadline
@@ -41,27 +42,39 @@ func (w *watchdog) start(ctx context.Context, now time.Time, timeouts *fetcher.T
 		w.total = never
 	}
 	w.end, w.current, w.limit = now.Add(w.total), totalDeadline, w.total
+	w.due = w.end
 	w.ctx, w.cancel = context.WithCancelCause(ctx)
 	w.timer = time.AfterFunc(w.total, w.expire)
 }
 
 // arm replaces the running deadline. With no limit, only the total one applies.
 func (w *watchdog) arm(d *deadline, limit time.Duration) {
-	wait := limit
-	if left := time.Until(w.end); limit <= 0 || left <= limit {
+	now, wait := time.Now(), limit
+	if left := w.end.Sub(now); limit <= 0 || left <= limit {
 		d, limit, wait = totalDeadline, w.total, left
 	}
 	w.mu.Lock()
 	w.current, w.limit = d, limit
 	w.mu.Unlock()
+	w.due = now.Add(wait)
 	w.timer.Reset(wait)
 }
 
-// pause waits with the clock stopped. The caller arms a deadline afterwards.
-func (w *watchdog) pause(length time.Duration) error {
+// suspend runs wait with the clock stopped, and returns how long it took.
+func (w *watchdog) suspend(wait func()) time.Duration {
 	w.timer.Stop()
-	w.end = w.end.Add(length)
-	return clock.Sleep(w.ctx, clock.System, length)
+	began := time.Now()
+	wait()
+	took := time.Since(began)
+	w.end, w.due = w.end.Add(took), w.due.Add(took)
+	w.timer.Reset(time.Until(w.due))
+	return took
+}
+
+// pause sleeps with the clock stopped.
+func (w *watchdog) pause(length time.Duration) (err error) {
+	w.suspend(func() { err = clock.Sleep(w.ctx, clock.System, length) })
+	return err
 }
 
 func (w *watchdog) expire() {
