@@ -38,7 +38,9 @@ var scenarios = []scenario{
 }
 
 // roles are the programs that the benchmark plays when it runs itself.
-var roles = map[string]func(args []string){"colly": runColly, "net/http": runFloor, "null-worker": runNullWorker}
+var roles = map[string]func(args []string){
+	"colly": runColly, "colly-domains": runCollyOnDomains, "net/http": runFloor, "null-worker": runNullWorker,
+}
 
 const roleVariable = "FETCHPOINT_BENCH_ROLE"
 

@@ -28,10 +28,10 @@ func tunedTransport() *http.Transport {
 
 func readURLs(path string) []string { return strings.Fields(string(must(os.ReadFile(path)))) }
 
-func inThreads(urls []string, fetch func(url string)) {
-	queue := make(chan string, peerThreads)
+func inThreads(count int, urls []string, fetch func(url string)) {
+	queue := make(chan string, count)
 	var threads sync.WaitGroup
-	for range peerThreads {
+	for range count {
 		threads.Go(func() {
 			for url := range queue {
 				fetch(url)
@@ -50,7 +50,7 @@ func runFloor(args []string) {
 	client := &http.Client{Transport: tunedTransport()}
 	var mu sync.Mutex
 	var total int64
-	inThreads(readURLs(args[0]), func(url string) {
+	inThreads(peerThreads, readURLs(args[0]), func(url string) {
 		response := must(client.Get(url))
 		size := must(io.Copy(io.Discard, response.Body))
 		check(response.Body.Close())
@@ -97,7 +97,7 @@ func runColly(args []string) {
 		must(out.Write(head.Bytes()))
 		must(out.Write(body))
 	})
-	inThreads(readURLs(args[0]), func(url string) { check(collector.Visit(url)) })
+	inThreads(peerThreads, readURLs(args[0]), func(url string) { check(collector.Visit(url)) })
 	check(out.Flush())
 	check(file.Close())
 }
