@@ -54,7 +54,10 @@ type Config struct {
 
 	// AllowNets opens private networks: CIDRs, addresses or "loopback".
 	AllowNets []string
-	Resolver  httpfetch.Resolver
+	// DNS names the name servers to ask in place of the system's: addresses, each with an optional port.
+	DNS []string
+	// Resolver, if set, does all look-ups. It cannot be combined with DNS.
+	Resolver httpfetch.Resolver
 	// Secrets looks up the variables that site settings refer to. It defaults to os.LookupEnv.
 	Secrets func(name string) (string, bool)
 	// Defaults are the settings that the stored ones build on. They default to fetcher.DefaultSettings.

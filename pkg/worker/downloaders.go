@@ -7,6 +7,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/fetchpoint/fetchpoint/internal/executor"
+	"github.com/fetchpoint/fetchpoint/internal/web/resolver"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/browser"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/guard"
@@ -23,6 +24,10 @@ func openDownloaders(config Config) (*executor.Downloaders, error) {
 	if err != nil {
 		return nil, err
 	}
+	names, err := newResolver(config)
+	if err != nil {
+		return nil, err
+	}
 	d := &executor.Downloaders{Points: plugins.NewRegistry(), Lacking: map[string]string{}}
 	for name, factory := range config.Points {
 		if err := d.Points.Register(name, factory); err != nil {
@@ -34,7 +39,7 @@ func openDownloaders(config Config) (*executor.Downloaders, error) {
 		bandwidth = rate.NewLimiter(rate.Limit(limit), int(max(limit/10, 4096)))
 	}
 	web := httpfetch.New(httpfetch.Config{
-		Guard: allowed, Resolver: config.Resolver, ProxyProviders: config.ProxyProviders, Bandwidth: bandwidth,
+		Guard: allowed, Resolver: names, ProxyProviders: config.ProxyProviders, Bandwidth: bandwidth,
 		MaxIdle: max(httpfetch.DefaultMaxIdle, config.Fetches),
 	})
 	d.ByName = map[string]fetcher.Downloader{fetcher.HTTP: web}
@@ -51,6 +56,20 @@ func openDownloaders(config Config) (*executor.Downloaders, error) {
 		d.ByName[name] = downloader
 	}
 	return d, nil
+}
+
+func newResolver(config Config) (httpfetch.Resolver, error) {
+	if len(config.DNS) == 0 {
+		return config.Resolver, nil
+	}
+	if config.Resolver != nil {
+		return nil, errors.New("a worker takes DNS or a Resolver, not both")
+	}
+	servers, err := resolver.ParseServers(config.DNS)
+	if err != nil {
+		return nil, fmt.Errorf("--dns: %w", err)
+	}
+	return resolver.New(resolver.Config{Servers: servers}), nil
 }
 
 func addRenderers(d *executor.Downloaders, config Config, web fetcher.Downloader) error {
