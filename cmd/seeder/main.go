@@ -1,3 +1,6 @@
+// Browsers accept certificates with a negative serial number, and some sites have one.
+//go:debug x509negativeserial=1
+
 // Command seeder queues tasks, reads their results and controls jobs. It can also fetch by itself.
 package main
 

@@ -1,3 +1,6 @@
+// Browsers accept certificates with a negative serial number, and some sites have one.
+//go:debug x509negativeserial=1
+
 // Command worker fetches a fleet's tasks.
 package main
 

@@ -1,3 +1,6 @@
+// Browsers accept certificates with a negative serial number, and some sites have one.
+//go:debug x509negativeserial=1
+
 // Custom-worker is the stock worker with a point, a downloader and a proxy provider of its own.
 // It takes the same flags, and sites.yaml shows how settings name the three.
 package main

@@ -37,17 +37,19 @@ func (x *exchange) admit(server netip.Addr) error {
 
 // pooled returns an open connection whose server has admitted the request, or nil.
 func (x *exchange) pooled(key route) (*conn, error) {
+	needsHTTP1, mayShare := key.needsHTTP1(), x.mayShare(key)
+	suits := func(c *conn) bool { return (c.http2 == nil || !needsHTTP1) && (mayShare || !x.sharing(c)) }
 	if x.via != nil || x.AdmitServer == nil {
-		return x.pool.take(key, netip.Addr{}, x.Task.Repeatable()), nil
+		return x.pool.take(key, x.Task.Repeatable(), suits), nil
 	}
-	server, found := x.pool.serverOf(key)
+	server, found := x.pool.serverOf(key, suits)
 	if !found {
 		return nil, nil
 	}
 	if err := x.admit(server); err != nil {
 		return nil, err
 	}
-	return x.pool.take(key, server, x.Task.Repeatable()), nil
+	return x.pool.take(key, x.Task.Repeatable(), func(c *conn) bool { return c.server == server && suits(c) }), nil
 }
 
 // admitTargetOfProxy resolves the target here, since neither the guard nor AdmitServer can see

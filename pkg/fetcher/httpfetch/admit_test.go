@@ -52,7 +52,7 @@ func TestAServerIsAdmittedBeforeItIsUsed(t *testing.T) {
 			equal(t, "requests", o.requests.Load(), round)
 
 			heard, _, err := c.admitting(&task.Task{URL: o.URL}, func() error {
-				equal(t, "idle during the wait", c.pool.idle.Len(), int(round))
+				equal(t, "idle during the wait", c.pool.idle(), int(round))
 				return nil
 			})
 			equal(t, "error", err, nil)

@@ -19,6 +19,9 @@ type route struct {
 	guarded bool
 }
 
+// needsHTTP1 reports whether the origin has refused HTTP/2.
+func (r route) needsHTTP1() bool { return r.tls != nil && r.tls.http1Only.Contains(r.address) }
+
 // conn is a connection to an origin. It serves one HTTP/1 request at a time, or many of HTTP/2.
 type conn struct {
 	key    route
@@ -26,7 +29,9 @@ type conn struct {
 	// server is the address dialled. It is zero behind a proxy.
 	server netip.Addr
 	// stream is the socket, under any layers of TLS.
-	stream    net.Conn
+	stream net.Conn
+	// tls is the layer that reaches the origin, if there is one.
+	tls       *tlsLayer
 	http2     *http.ClientConn
 	idleLimit time.Duration
 
@@ -36,6 +41,10 @@ type conn struct {
 	retired   bool
 	idleSince time.Time
 	idlePlace *list.Element
+	// pages counts the uses that led to no other.
+	pages int
+	// idleIn is the list that has idlePlace.
+	idleIn *list.List
 }
 
 // close sends no TLS close_notify, which could block on a server that has stopped reading.

@@ -2,6 +2,7 @@ package httpfetch
 
 import (
 	"errors"
+	"net/netip"
 	"time"
 
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
@@ -40,7 +41,8 @@ func (x *exchange) connect(key route) (_ *conn, err error) {
 		return nil, err
 	}
 	if key.tls != nil {
-		protocol, err := x.handshake(c, key.tls, x.URL.Host)
+		c.tls = key.tls.newLayer(x.URL.Host, c.server, x.mayShare(key))
+		protocol, err := x.handshake(c, c.tls, !key.needsHTTP1())
 		if err != nil {
 			return nil, err
 		}
@@ -65,7 +67,8 @@ func (x *exchange) reachThroughProxy(c *conn) (err error) {
 	}
 	c.stream = c.socket
 	if x.via.Scheme == "https" {
-		if _, err := x.handshake(c, x.tls.toProxy, x.via.Hostname()); err != nil {
+		layer := x.tls.toProxy.newLayer(x.via.Hostname(), netip.Addr{}, false)
+		if _, err := x.handshake(c, layer, false); err != nil {
 			return x.proxyError(err)
 		}
 	}

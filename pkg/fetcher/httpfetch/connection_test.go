@@ -93,7 +93,7 @@ func TestARequestThatTheServerReadIsNotSentAgain(t *testing.T) {
 func (c *client) idleConn() *conn {
 	c.pool.mu.Lock()
 	defer c.pool.mu.Unlock()
-	return c.pool.idle.Front().Value.(*conn)
+	return c.pool.leastWanted()
 }
 
 func waitUntil(condition func() bool) {
@@ -126,14 +126,14 @@ func TestAGoodbyeThatCrossesTheRequestIsKnownAsStale(t *testing.T) {
 		siteFetcher: must(c.open(o.URL)).(*siteFetcher), result: &task.FetchResult{}, message: message{method: "GET"},
 		Request: &fetcher.Request{URL: must(task.ParseURL(o.URL))},
 	}
-	x.conn = c.pool.take(c.idleConn().key, netip.Addr{}, true)
+	x.conn = c.pool.take(c.idleConn().key, true, func(*conn) bool { return true })
 	o.CloseClientConnections()
 	waitUntil(func() bool { return !x.conn.quiet() })
 	x.watchdog.start(t.Context(), time.Now(), &c.Timeouts)
 	defer x.watchdog.stop()
 	defer x.release()
 	_, err := x.sendHTTP1()
-	if _, stale := errors.AsType[staleError](err); !stale || !x.sent {
+	if setbackOf(err) != stale || !x.sent {
 		t.Errorf("got %#v", err)
 	}
 }
@@ -168,6 +168,25 @@ func TestIdleConnectionsAreBoundedAcrossSites(t *testing.T) {
 	c.get(o.as("site1.test"))
 	equal(t, "connections once the oldest is needed again", o.opened.Load(), 5)
 	equal(t, "routes", len(c.pool.open), 3)
+}
+
+func TestAConnectionThatWaitsForItsPageOutlastsSpareOnes(t *testing.T) {
+	c, o := newClient(t, func(c *Config) { c.MaxIdle = 2 }), serve(t, hello)
+	robots := func(url string) {
+		request := &fetcher.Request{Task: &task.Task{URL: url}, URL: must(task.ParseURL(url)), KeepFirst: 100}
+		must(must(c.open(url)).Fetch(t.Context(), request))
+	}
+	robots(o.as("waits.test"))
+	for site := range 5 {
+		c.get(o.as(fmt.Sprintf("site%d.test", site)))
+	}
+	c.get(o.as("waits.test"))
+	equal(t, "connections", o.opened.Load(), 6)
+
+	robots(o.as("abandoned.test"))
+	oldest(&c.pool.wanted).idleSince = time.Now().Add(-2 * wantedBonus)
+	c.get(o.as("another.test"))
+	equal(t, "connections still held for a page", c.pool.wanted.Len(), 0)
 }
 
 func TestConcurrentFetchesGetTheirOwnPages(t *testing.T) {

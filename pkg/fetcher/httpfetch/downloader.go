@@ -4,8 +4,11 @@
 // A fetch is one request, and the server sees it once. net/http's Transport silently
 // repeats requests, which breaks a site's delay and can send a POST twice, so this package
 // keeps its own pool of connections. It speaks HTTP/1.1 on the calling goroutine, and
-// HTTP/2 through net/http's single connections. It moves a request to a new connection
-// only when the old one is known to have closed before the server could take it.
+// HTTP/2 through net/http's single connections. It sends a request again only when
+// the connection had closed before the server could take it, or the server has declined it.
+//
+// To accept a certificate with a negative serial number, as browsers do, a program needs
+// "//go:debug x509negativeserial=1" above its main package's clause.
 //
 // To use the package alone, call Fetch.
 package httpfetch
@@ -20,12 +23,16 @@ import (
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/cookies"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/guard"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher/httpfetch/internal/content"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/proxy"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
-// DefaultMaxIdle is the default of Config.MaxIdle.
-const DefaultMaxIdle = 1024
+// Defaults of Config.
+const (
+	DefaultMaxIdle    = 1024
+	DefaultBodyMemory = 64 << 20
+)
 
 // Config is what all sites of a Downloader share. The zero Config is safe.
 type Config struct {
@@ -35,6 +42,9 @@ type Config struct {
 	Resolver Resolver
 	// MaxIdle bounds the idle connections of all sites together. Negative keeps none.
 	MaxIdle int
+	// BodyMemory bounds the bytes that bodies over 64 KiB hold together while they are read.
+	// Beyond it they go to temporary files, as any over 512 KiB does. Negative holds none.
+	BodyMemory int64
 	// ProxyProviders are the providers that a site's settings may name.
 	ProxyProviders map[string]proxy.Provider
 	// Bandwidth, if set, is charged a token for each byte of a body as sent.
@@ -49,6 +59,8 @@ type Downloader struct {
 	profiles tlsProfiles
 	rotation proxy.Rotation
 	http2    *http.Transport
+	issuers  issuerCache
+	bodies   *content.Budget
 }
 
 // New returns a Downloader, which must be closed.
@@ -58,6 +70,8 @@ func New(config Config) *Downloader {
 	}
 	d := &Downloader{config: config, http2: newHTTP2Transport()}
 	d.pool.maxIdle = cmp.Or(config.MaxIdle, DefaultMaxIdle)
+	d.issuers.answers = newLRU[issuerSource, *issuerAnswer](mostIssuerURLs)
+	d.bodies = content.NewBudget(cmp.Or(config.BodyMemory, DefaultBodyMemory))
 	return d
 }
 

@@ -51,9 +51,7 @@ func broken(err error, kind task.Kind, when string) *task.Error {
 		return known
 	}
 	if alert := remoteAlert(err); alert != nil && kind == task.KindReset {
-		refusal := task.Errorf(task.KindTLS, "the server refused the connection: %v", alert)
-		refusal.Definite = blamesCertificate(alert, false)
-		return refusal
+		return task.Errorf(task.KindTLS, "the server refused the connection: %v", alert)
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return task.Errorf(kind, "the connection closed %s", when)

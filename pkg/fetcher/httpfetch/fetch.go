@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
@@ -20,11 +21,6 @@ import (
 // maxRedirectBody is how much is read of the body of a redirect that will be followed.
 const maxRedirectBody = 64 << 10
 
-// staleError is the error of a connection that had closed before the server could take the request.
-type staleError struct{ error }
-
-func (e staleError) Unwrap() error { return e.error }
-
 // exchange is one request and its response.
 type exchange struct {
 	*siteFetcher
@@ -32,6 +28,8 @@ type exchange struct {
 	settings *fetcher.Settings
 	// anonymous withholds the site's credentials.
 	anonymous bool
+	// forIssuer marks the fetch of a missing intermediate, which starts no further one.
+	forIssuer bool
 	message   message
 	via       *url.URL
 	// borrowed says that via goes back to the site's provider.
@@ -53,14 +51,9 @@ type exchange struct {
 
 func (f *siteFetcher) Fetch(ctx context.Context, r *fetcher.Request) (*task.FetchResult, error) {
 	x := &exchange{siteFetcher: f, Request: r, settings: f.site.Settings, viaOutcome: proxy.Untried}
-	if refusal := x.settings.Permits(r.URL); refusal != nil {
-		return nil, refusal
+	if err := x.prepare(ctx); err != nil {
+		return nil, err
 	}
-	if err := x.compose(ctx); err != nil {
-		return nil, cmp.Or(ctx.Err(), err)
-	}
-	x.result = &task.FetchResult{FinalURL: r.URL.String(), Method: x.message.method, RequestHeaders: x.message.shown()}
-
 	defer x.returnProxy()
 	if err := x.chooseProxy(ctx); err != nil {
 		return nil, err
@@ -85,6 +78,18 @@ func (f *siteFetcher) Fetch(ctx context.Context, r *fetcher.Request) (*task.Fetc
 		return x.result, task.Errorf(task.KindInterrupted, "the request was sent, but its answer was lost: %v", err)
 	}
 	return x.result, err
+}
+
+// prepare builds the message, and starts the result.
+func (x *exchange) prepare(ctx context.Context) error {
+	if refusal := x.settings.Permits(x.URL); refusal != nil {
+		return refusal
+	}
+	if err := x.compose(ctx); err != nil {
+		return cmp.Or(ctx.Err(), err)
+	}
+	x.result = &task.FetchResult{FinalURL: x.URL.String(), Method: x.message.method, RequestHeaders: x.message.shown()}
+	return nil
 }
 
 func (x *exchange) run(ctx context.Context) error {
@@ -114,45 +119,6 @@ func (x *exchange) run(ctx context.Context) error {
 	return err
 }
 
-// roundTrip sends the request and reads the head of the response.
-func (x *exchange) roundTrip() (content.Response, error) {
-	if x.via != nil {
-		if err := x.admitTargetOfProxy(); err != nil {
-			return content.Response{}, err
-		}
-	}
-	key := x.route()
-	var err error
-	if x.conn, err = x.pooled(key); err != nil {
-		return content.Response{}, err
-	}
-	for reused := x.conn != nil; ; reused = false {
-		if !reused {
-			x.watchdog.arm(connectDeadline, x.settings.Timeouts.Connect)
-			if x.conn, err = x.connect(key); err != nil {
-				return content.Response{}, err
-			}
-		}
-		x.watchdog.arm(headerDeadline, x.settings.Timeouts.Header)
-		x.viaOutcome = proxy.Unanswered
-		send := x.sendHTTP1
-		if x.conn.http2 != nil {
-			send = x.sendHTTP2
-		}
-		response, err := send()
-		if err == nil {
-			return response, nil
-		}
-		x.release()
-		if _, stale := errors.AsType[staleError](err); !stale || !reused || x.watchdog.ctx.Err() != nil {
-			cause := broken(err, task.KindReset, "before a response came")
-			cause.Unsent = !x.sent
-			return response, cause
-		}
-		x.sent = false
-	}
-}
-
 func (x *exchange) receive(response content.Response) (err error) {
 	x.result.Timing.FirstByte = cmp.Or(x.result.Timing.FirstByte, millisecondsSince(x.began))
 	if response.Status == http.StatusProxyAuthRequired && x.forwarded() {
@@ -170,7 +136,7 @@ func (x *exchange) receive(response content.Response) (err error) {
 	options := content.Options{
 		MaxSize: int64(x.settings.MaxSize), MaxWireSize: int64(x.settings.MaxWireSize), KeepFirst: x.KeepFirst,
 		Charset: cmp.Or(x.Task.Charset, x.settings.Charset), FallbackCharset: x.settings.FallbackCharset,
-		Binary: x.Task.Binary || x.settings.Binary,
+		Binary: x.Task.Binary || x.settings.Binary, Budget: x.bodies,
 	}
 	body := &pacedBody{x: x, from: response.Body}
 	response.Body = body
@@ -195,9 +161,18 @@ func (x *exchange) receive(response content.Response) (err error) {
 // release hands the connection back, or closes it. It may be called again.
 func (x *exchange) release() {
 	if x.conn != nil {
-		x.pool.put(x.conn, x.finish != nil && x.finish())
+		x.pool.put(x.conn, x.finish != nil && x.finish(), x.leadsOn())
 		x.conn, x.finish = nil, nil
 	}
+}
+
+// leadsOn reports whether another request is likely to want the connection in a moment:
+// the page after its robots.txt, or the target of a redirect.
+func (x *exchange) leadsOn() bool {
+	if target := x.result.MovedTo; target != "" {
+		return x.conn.http2 != nil || strings.HasPrefix(target, x.URL.Origin()+"/")
+	}
+	return x.KeepFirst > 0
 }
 
 func (x *exchange) usesJar() bool { return x.Jar != nil && x.settings.CookieJar }

@@ -40,12 +40,12 @@ func (x *exchange) sendHTTP1() (content.Response, error) {
 	written, writeErr := c.stream.Write(x.appendHTTP1(buffer[:0]))
 	writeBuffers.Put(buffer)
 	if x.sent = written > 0; !x.sent {
-		return content.Response{}, staleError{writeErr}
+		return content.Response{}, setbackError{writeErr, stale}
 	}
 	// After a failed write there may still be an answer, such as a refusal of a large body.
 	if _, err := in.Peek(1); err != nil {
 		if errors.Is(err, io.EOF) && unacknowledged(c.socket) >= written {
-			err = staleError{err} // the server's last packet left before our first arrived
+			err = setbackError{err, stale} // the server's last packet left before our first arrived
 		}
 		return content.Response{}, err
 	}

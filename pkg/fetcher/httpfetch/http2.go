@@ -3,6 +3,7 @@ package httpfetch
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -11,6 +12,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/net/http2"
 
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/httpfetch/internal/content"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/httpfetch/internal/http1"
@@ -40,7 +43,7 @@ func (x *exchange) startHTTP2(c *conn) (err error) {
 	return err
 }
 
-func (x *exchange) sendHTTP2() (content.Response, error) {
+func (x *exchange) sendHTTP2(key route) (content.Response, error) {
 	m := &x.message
 	// Opaque goes out as it is, where Path would be re-encoded. One that starts with // must name its host.
 	target := &url.URL{Scheme: "https", Host: m.host, Opaque: x.URL.Target}
@@ -61,14 +64,7 @@ func (x *exchange) sendHTTP2() (content.Response, error) {
 	// A cancelled RoundTrip does not wait for its writer, so the request may still go out although wrote is false.
 	x.sent = err == nil || wrote.Load() || ctx.Err() != nil
 	if err != nil {
-		// net/http exports neither error. After such a GOAWAY the server has promised to ignore the request.
-		switch text := err.Error(); {
-		case strings.Contains(text, "response header list larger"):
-			err = http1.HeadTooLarge()
-		case !x.sent, x.Task.Repeatable() && strings.Contains(text, "graceful shutdown GOAWAY"):
-			err = staleError{err}
-		}
-		return content.Response{}, err
+		return content.Response{}, x.http2Error(key, err)
 	}
 	x.finish = func() bool {
 		response.Body.Close()
@@ -76,4 +72,26 @@ func (x *exchange) sendHTTP2() (content.Response, error) {
 	}
 	x.result.Protocol = response.Proto
 	return content.Response{Status: response.StatusCode, Header: response.Header, Length: response.ContentLength, Body: response.Body}, nil
+}
+
+// http2Error marks the errors after which the request can go again. Of its errors, net/http exports only a stream's.
+func (x *exchange) http2Error(key route, err error) error {
+	text := err.Error()
+	reset, _ := errors.AsType[http2.StreamError](err)
+	switch {
+	case strings.Contains(text, "response header list larger"):
+		return http1.HeadTooLarge()
+	case reset.Code == http2.ErrCodeRefusedStream:
+		x.sent, x.finish = false, func() bool { return true }
+		return setbackError{err, refused}
+	case strings.Contains(text, http2.ErrCodeHTTP11Required.String()):
+		key.tls.http1Only.Add(key.address, struct{}{})
+		// A reset with this code is no promise that nothing was done. A GOAWAY that leaves out the stream is.
+		if !x.sent || x.Task.Repeatable() || strings.Contains(text, "received GOAWAY from server") {
+			return setbackError{err, http1Required}
+		}
+	case !x.sent, x.Task.Repeatable() && strings.Contains(text, "graceful shutdown GOAWAY"):
+		return setbackError{err, stale}
+	}
+	return err
 }

@@ -11,39 +11,44 @@ import (
 const (
 	maxIdleTime = 45 * time.Second
 	justNow     = 2 * time.Second
+	// wantedBonus is how much longer than a spare connection a wanted one may idle in a full pool.
+	wantedBonus = 10 * time.Second
 )
 
-// pool keeps connections for reuse, and closes the longest idle when there are too many.
+// pool keeps connections for reuse, and closes idle ones when there are too many.
 type pool struct {
 	maxIdle int
 
 	mu sync.Mutex
 	// open has the connections that can take a request: idle ones, and busy ones of HTTP/2.
-	open    map[route][]*conn
-	idle    list.List // of *conn, longest idle first
-	sweeper *time.Timer
-	closed  bool
+	open map[route][]*conn
+	// Idle connections, longest idle first. A spare one has served one page, which in a list of
+	// domains is all that its site is asked for. It must not push out one that waits for its page.
+	wanted, spare list.List
+	sweeper       *time.Timer
+	closed        bool
 }
 
 // serverOf returns the address of the connection that take would try first.
-func (p *pool) serverOf(key route) (server netip.Addr, found bool) {
+func (p *pool) serverOf(key route, suits func(*conn) bool) (server netip.Addr, found bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	open := p.open[key]
-	if len(open) == 0 {
-		return server, false
+	for _, c := range slices.Backward(p.open[key]) {
+		if suits(c) {
+			return c.server, true
+		}
 	}
-	return open[len(open)-1].server, true
+	return server, false
 }
 
-// take returns a working connection for a route, or nil. A zero server stands for any.
+// take returns a working connection that suits, or nil.
 //
 // A server may close an idle connection as a request is on its way, and then a request that is not
 // repeatable would be lost. So such a request gets no connection of HTTP/1, and one of HTTP/2 only if
 // that was in use just now.
-func (p *pool) take(key route, server netip.Addr, repeatable bool) *conn {
+func (p *pool) take(key route, repeatable bool, suits func(*conn) bool) *conn {
 	for {
-		c, usable := p.claim(key, server, repeatable)
+		c, usable := p.claim(key, repeatable, suits)
 		if c == nil || usable && (c.http2 != nil || c.quiet()) {
 			return c
 		}
@@ -55,11 +60,11 @@ func (p *pool) take(key route, server netip.Addr, repeatable bool) *conn {
 }
 
 // claim returns a connection to use, or an idle one to close.
-func (p *pool) claim(key route, server netip.Addr, repeatable bool) (c *conn, usable bool) {
+func (p *pool) claim(key route, repeatable bool, suits func(*conn) bool) (c *conn, usable bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, c := range slices.Backward(p.open[key]) {
-		if server.IsValid() && c.server != server {
+		if !suits(c) {
 			continue
 		}
 		if c.users > 0 {
@@ -73,7 +78,7 @@ func (p *pool) claim(key route, server netip.Addr, repeatable bool) (c *conn, us
 			} else {
 				usable = (repeatable || idleFor < justNow) && c.http2.Reserve() == nil
 			}
-			p.idle.Remove(c.idlePlace)
+			c.idleIn.Remove(c.idlePlace)
 			if c.http2 == nil || !usable {
 				p.unlist(c)
 			}
@@ -95,10 +100,14 @@ func (p *pool) add(c *conn) {
 }
 
 // put ends one use of a connection. One that is not reusable closes when its last user is done.
-func (p *pool) put(c *conn, reusable bool) {
+// leadsOn says that another use is likely to follow soon.
+func (p *pool) put(c *conn, reusable, leadsOn bool) {
 	var surplus *conn
 	p.mu.Lock()
 	c.users--
+	if !leadsOn {
+		c.pages++
+	}
 	if c.retired = c.retired || !reusable || p.closed; c.retired {
 		p.unlist(c)
 		if c.users == 0 {
@@ -106,9 +115,13 @@ func (p *pool) put(c *conn, reusable bool) {
 		}
 	} else if c.users == 0 {
 		p.list(c)
-		c.idleSince, c.idlePlace = time.Now(), p.idle.PushBack(c)
-		if p.idle.Len() > p.maxIdle {
-			surplus = p.evict()
+		c.idleIn = &p.wanted
+		if c.pages == 1 && !leadsOn {
+			c.idleIn = &p.spare
+		}
+		c.idleSince, c.idlePlace = time.Now(), c.idleIn.PushBack(c)
+		if p.idle() > p.maxIdle {
+			surplus = p.evict(p.leastWanted())
 		}
 		if p.sweeper == nil {
 			p.sweeper = time.AfterFunc(maxIdleTime, p.sweep)
@@ -125,7 +138,7 @@ func (p *pool) sweep() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.sweeper = nil
-	if p.idle.Len() > 0 {
+	if p.idle() > 0 {
 		p.sweeper = time.AfterFunc(maxIdleTime/8, p.sweep)
 	}
 }
@@ -135,8 +148,10 @@ func (p *pool) closeIdle() { p.closeIdleBefore(time.Now().Add(time.Hour)) }
 func (p *pool) closeIdleBefore(cutoff time.Time) {
 	var old []*conn
 	p.mu.Lock()
-	for p.idle.Len() > 0 && !p.idle.Front().Value.(*conn).idleSince.After(cutoff) {
-		old = append(old, p.evict())
+	for _, idle := range [...]*list.List{&p.wanted, &p.spare} {
+		for idle.Len() > 0 && !oldest(idle).idleSince.After(cutoff) {
+			old = append(old, p.evict(oldest(idle)))
+		}
 	}
 	p.mu.Unlock()
 	for _, c := range old {
@@ -156,9 +171,20 @@ func (p *pool) close() {
 
 // The methods below need the lock.
 
-func (p *pool) evict() *conn {
-	c := p.idle.Front().Value.(*conn)
-	p.idle.Remove(c.idlePlace)
+func (p *pool) idle() int { return p.wanted.Len() + p.spare.Len() }
+
+func oldest(idle *list.List) *conn { return idle.Front().Value.(*conn) }
+
+// leastWanted needs an idle connection.
+func (p *pool) leastWanted() *conn {
+	if p.spare.Len() == 0 || p.wanted.Len() > 0 && oldest(&p.spare).idleSince.Sub(oldest(&p.wanted).idleSince) > wantedBonus {
+		return oldest(&p.wanted)
+	}
+	return oldest(&p.spare)
+}
+
+func (p *pool) evict(c *conn) *conn {
+	c.idleIn.Remove(c.idlePlace)
 	p.unlist(c)
 	return c
 }

@@ -2,6 +2,7 @@ package httpfetch
 
 import (
 	"cmp"
+	"crypto/fips140"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -11,11 +12,15 @@ import (
 	"strings"
 	"sync"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher/httpfetch/internal/certs"
 )
 
 const (
 	sessionsPerIdentity = 4096
+	mostOddOrigins      = 4096
 	mostProfiles        = 256
 )
 
@@ -25,14 +30,39 @@ var tlsVersions = map[string]uint16{
 
 // tlsIdentity is a TLS configuration, with or without a client certificate. Each has sessions of its own, since a resumed
 // session inherits the client certificate and the verification of the first.
-type tlsIdentity struct{ config *tls.Config }
+type tlsIdentity struct {
+	config *tls.Config
+	// verifier, if set, checks certificates in place of crypto/tls.
+	verifier *certs.Verifier
+	// sessions is keyed by host name.
+	sessions *lru.Cache[string, *session]
+	// http1Only has the addresses that refuse HTTP/2, and unshared those that refuse their twin's connections.
+	http1Only, unshared *lru.Cache[string, struct{}]
+}
 
-// certificateFor returns the client certificate if it suits the request, and else an empty one.
-func (id *tlsIdentity) certificateFor(request *tls.CertificateRequestInfo) *tls.Certificate {
-	if own := id.config.Certificates; len(own) > 0 && request.SupportsCertificate(&own[0]) == nil {
-		return &own[0]
+// newTLSIdentity takes over config. A nil verifier accepts any certificate.
+func newTLSIdentity(config *tls.Config, verifier *certs.Verifier) *tlsIdentity {
+	config.InsecureSkipVerify = true
+	if verifier != nil && fips140.Enabled() { // only crypto/tls knows which chains that mode allows
+		config.InsecureSkipVerify, verifier = false, nil
 	}
-	return new(tls.Certificate)
+	return &tlsIdentity{
+		config: config, verifier: verifier, sessions: newLRU[string, *session](sessionsPerIdentity),
+		http1Only: newLRU[string, struct{}](mostOddOrigins), unshared: newLRU[string, struct{}](mostOddOrigins),
+	}
+}
+
+// cipherSuites are Go's defaults for TLS 1.2 and below, and the four with RSA key exchange
+// that browsers still offer. crypto/tls ignores this order, and offers those four last.
+func cipherSuites() []uint16 {
+	suites := []uint16{
+		tls.TLS_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_256_GCM_SHA384,
+		tls.TLS_RSA_WITH_AES_128_CBC_SHA, tls.TLS_RSA_WITH_AES_256_CBC_SHA,
+	}
+	for _, suite := range tls.CipherSuites() {
+		suites = append(suites, suite.ID)
+	}
+	return suites
 }
 
 // tlsProfile serves all sites that have the same TLS settings.
@@ -88,16 +118,18 @@ func newTLSProfile(settings fetcher.TLS) (*tlsProfile, error) {
 	if err != nil {
 		return nil, fmt.Errorf("tls.ca: %w", err)
 	}
+	verifier := certs.NewVerifier(roots)
+	profile := &tlsProfile{toProxy: newTLSIdentity(&tls.Config{RootCAs: roots}, verifier)}
+	if settings.SkipVerify {
+		verifier = nil
+	}
 	origin := func(certificates ...tls.Certificate) *tlsIdentity {
-		return &tlsIdentity{&tls.Config{
-			RootCAs: roots, MinVersion: version, InsecureSkipVerify: settings.SkipVerify, Certificates: certificates,
-			NextProtos: []string{"h2", "http/1.1"}, ClientSessionCache: tls.NewLRUClientSessionCache(sessionsPerIdentity),
-		}}
+		return newTLSIdentity(&tls.Config{
+			RootCAs: roots, MinVersion: version, Certificates: certificates, NextProtos: []string{"http/1.1"},
+			CipherSuites: cipherSuites(), Renegotiation: tls.RenegotiateFreelyAsClient,
+		}, verifier)
 	}
-	profile := &tlsProfile{
-		anonymous: origin(),
-		toProxy:   &tlsIdentity{&tls.Config{RootCAs: roots, ClientSessionCache: tls.NewLRUClientSessionCache(0)}},
-	}
+	profile.anonymous = origin()
 	profile.named = profile.anonymous
 	if settings.Cert != "" || settings.Key != "" {
 		certificate, err := loadCertificate(settings.Cert, settings.Key)

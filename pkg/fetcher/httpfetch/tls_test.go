@@ -127,9 +127,6 @@ func TestPingsCloseASilentHTTP2Connection(t *testing.T) {
 
 func TestHTTP2RefusalsAreNotReplayed(t *testing.T) {
 	for name, refuse := range map[string]func(*http2.Framer, uint32) error{
-		"refused": func(f *http2.Framer, stream uint32) error {
-			return f.WriteRSTStream(stream, http2.ErrCodeRefusedStream)
-		},
 		"protocol": func(f *http2.Framer, stream uint32) error { return f.WriteRSTStream(stream, http2.ErrCodeProtocol) },
 		"goaway":   func(f *http2.Framer, _ uint32) error { return f.WriteGoAway(1, http2.ErrCodeNo, nil) },
 	} {

@@ -25,6 +25,8 @@ type Options struct {
 
 	Charset, FallbackCharset string
 	Binary                   bool
+
+	Budget *Budget
 }
 
 // Response is a response whose body is still to be read.
@@ -52,7 +54,7 @@ func Read(ctx context.Context, r Response, o Options) (page *task.Page, digest s
 		return nil, "", wire.tooLarge()
 	}
 
-	stored := &spool{expected: r.Length}
+	stored := &spool{expected: r.Length, budget: o.Budget}
 	defer func() {
 		if err != nil {
 			stored.Close()
@@ -73,7 +75,7 @@ func Read(ctx context.Context, r Response, o Options) (page *task.Page, digest s
 	if errors.Is(err, errNotPlainGzip) {
 		raw := stored
 		defer raw.Close()
-		stored = &spool{}
+		stored = &spool{budget: o.Budget}
 		if err = decodeInto(ctx, stored, &capped{from: raw.reader(), max: raw.size}, codings, r.Status, o); err == nil {
 			page, digest, err = inspect(ctx, stored, false, contentType, o)
 		}

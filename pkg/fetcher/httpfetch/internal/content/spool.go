@@ -14,6 +14,9 @@ import (
 // MaxInMemory is the most stored bytes that a page holds in its Body.
 const MaxInMemory = 512 << 10
 
+// alwaysInMemory is the largest body that needs nothing from the Budget.
+const alwaysInMemory = 64 << 10
+
 // A declared length is trusted this far; beyond it, memory grows with the bytes that come.
 const (
 	mostUpFront = 32 << 10
@@ -26,13 +29,17 @@ const (
 type spool struct {
 	expected int64
 	size     int64
-	memory   []byte
-	file     *os.File
+	budget   *Budget
+	// held is what memory has taken from budget.
+	held   int64
+	memory []byte
+	file   *os.File
 	// name is set where an open file cannot be unlinked.
 	name string
 }
 
 func (s *spool) fill(from io.Reader) error {
+	defer s.repay()
 	for {
 		if len(s.memory) == cap(s.memory) {
 			if err := s.makeRoom(); err != nil {
@@ -64,8 +71,22 @@ func (s *spool) makeRoom() error {
 	if s.expected >= s.size && s.expected <= min(max(mostUpFront, 4*s.size), MaxInMemory) {
 		room = s.expected + 1
 	}
+	switch {
+	case room <= alwaysInMemory+1:
+	case s.budget.take(room - s.held):
+		s.held = room
+	case s.size <= alwaysInMemory:
+		room = alwaysInMemory + 1
+	default:
+		return s.flush()
+	}
 	s.memory = append(make([]byte, 0, room), s.memory...)
 	return nil
+}
+
+func (s *spool) repay() {
+	s.budget.give(s.held)
+	s.held = 0
 }
 
 func (s *spool) flush() (err error) {
@@ -83,6 +104,7 @@ func (s *spool) flush() (err error) {
 	if s.memory = s.memory[:0]; cap(s.memory) > fileBuffer {
 		s.memory = make([]byte, 0, fileBuffer)
 	}
+	s.repay()
 	return nil
 }
 
