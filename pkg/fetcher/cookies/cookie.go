@@ -40,7 +40,7 @@ func parse(u task.URL, line string, now time.Time) (cookie, bool) {
 	if err != nil || !named {
 		return c, false
 	}
-	c.expires = expiry(attributes, now.Unix())
+	c.expires = expiry(attributes.MaxAge, expiresAttribute(rest), now.Unix())
 	if c.path = attributes.Path; !strings.HasPrefix(c.path, "/") {
 		c.path = u.Path()[:max(strings.LastIndexByte(u.Path(), '/'), 1)]
 	}
@@ -75,19 +75,12 @@ func (c *cookie) keepsPrefixRules() bool {
 	return c.is(secure) || !strings.HasPrefix(name, "__secure-")
 }
 
-// oldDateLayouts are forms of Expires that servers use and net/http does not read.
-var oldDateLayouts = []string{"Mon, 2-Jan-06 15:04:05 MST", "Mon, 2 Jan 2006 15:04:05 MST", time.RFC850, time.RFC1123Z, time.ANSIC}
-
-func expiry(attributes *http.Cookie, now int64) int64 {
-	date := attributes.Expires
-	for i := 0; date.IsZero() && attributes.RawExpires != "" && i < len(oldDateLayouts); i++ {
-		date, _ = time.Parse(oldDateLayouts[i], attributes.RawExpires)
-	}
+func expiry(maxAge int, date time.Time, now int64) int64 {
 	switch {
-	case attributes.MaxAge < 0:
+	case maxAge < 0:
 		return longAgo
-	case attributes.MaxAge > 0:
-		return now + int64(min(attributes.MaxAge, maxLifetime))
+	case maxAge > 0:
+		return now + int64(min(maxAge, maxLifetime))
 	case date.IsZero():
 		return 0
 	}
@@ -103,8 +96,15 @@ func (c *cookie) size() int { return len(c.name) + len(c.value) + len(c.domain) 
 func (c *cookie) appliesTo(u task.URL) bool {
 	below, inPath := strings.CutPrefix(u.Path(), c.path)
 	return inPath && (below == "" || below[0] == '/' || strings.HasSuffix(c.path, "/")) &&
-		(u.Site() == c.domain || !c.is(hostOnly) && within(u.Site(), c.domain)) &&
-		(u.Scheme == "https" || !c.is(secure))
+		c.goesTo(u.Site()) && (u.Scheme == "https" || !c.is(secure))
+}
+
+func (c *cookie) goesTo(host string) bool {
+	return host == c.domain || !c.is(hostOnly) && within(host, c.domain)
+}
+
+func (c *cookie) replaces(old cookie) bool {
+	return old.name == c.name && old.domain == c.domain && old.path == c.path
 }
 
 // within reports whether host is domain or one of its subdomains.

@@ -82,7 +82,7 @@ func TestApplyReportsOnlyChangesWorthSaving(t *testing.T) {
 	}
 }
 
-func TestTheOldestCookiesMakeRoom(t *testing.T) {
+func TestOlderCookiesMakeRoom(t *testing.T) {
 	for _, value := range []string{"1", strings.Repeat("x", 4000)} {
 		var s cookies.Set
 		for i := range 300 {
@@ -90,7 +90,7 @@ func TestTheOldestCookiesMakeRoom(t *testing.T) {
 		}
 		saved, _ := s.MarshalBinary()
 		if sent := header(&s, home, now); s.Len() > cookies.MaxCookies || len(saved) > cookies.MaxBytes+4096 ||
-			strings.Contains(sent, "k0=") || !strings.Contains(sent, "k299=") {
+			strings.Contains(sent, "k100=") || !strings.Contains(sent, "k299=") {
 			t.Errorf("%d cookies in %d bytes", s.Len(), len(saved))
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
-// The bounds of a Set. Past either, its oldest cookies go.
+// The bounds of a Set. Past either, cookies go: first those that come in a series, and the oldest first.
 const (
 	MaxCookies = 180
 	MaxBytes   = 128 << 10
@@ -49,21 +49,22 @@ func (s *Set) For(u task.URL, now time.Time) []fetcher.Cookie {
 func (s *Set) Apply(u task.URL, lines []string, now time.Time) (changed bool) {
 	before := slices.DeleteFunc(slices.Clone(s.cookies), func(c cookie) bool { return c.expired(now) })
 	s.cookies = slices.Clone(before)
-	for _, line := range lines {
+	var received []cookie
+	for _, line := range lines[max(len(lines)-2*MaxCookies, 0):] { // bounds the work on a hostile response
 		if c, ok := parse(u, strings.Clone(line), now); ok { // a line may be a slice of a whole response head
 			s.put(c, u, now)
+			received = append(received, c)
 		}
 	}
-	for len(s.cookies) > MaxCookies || s.size() > MaxBytes {
-		s.cookies = s.cookies[1:]
+	if slices.Equal(before, s.cookies) {
+		return false
 	}
-	return !slices.Equal(before, s.cookies)
+	s.trim(u.Site(), before, received)
+	return true
 }
 
 func (s *Set) put(c cookie, from task.URL, now time.Time) {
-	at := slices.IndexFunc(s.cookies, func(old cookie) bool {
-		return old.name == c.name && old.domain == c.domain && old.path == c.path
-	})
+	at := slices.IndexFunc(s.cookies, c.replaces)
 	switch {
 	case at < 0 && c.expired(now):
 	case at < 0:
