@@ -68,7 +68,7 @@ func Connect(ctx context.Context, config Config, retryTimeout time.Duration) (*B
 	b := &Broker{FleetID: c.fleetID, Namespace: c.namespace, Sites: Sites{c}, Fleet: Fleet{c}, conn: c}
 	b.Queue = Queue{conn: c, unlimitedAt: new(atomic.Int64)}
 	b.Frontiers = Frontiers{conn: c, queue: b.Queue, seenSets: &seenSetCache{entries: map[seenSetKey]*cachedSeenSet{}}}
-	b.State = State{conn: c, jars: new(jarWatches)}
+	b.State = State{conn: c, jars: new(jarWatches), renewAfter: renewAfter}
 	b.Bodies = Bodies{conn: c, state: b.State}
 	b.Jobs = Jobs{conn: c, queue: b.Queue, forget: func(name string) { b.forget(func(job string) bool { return job == name }) }}
 	b.Runs = Runs{conn: c, queue: b.Queue, jobs: b.Jobs}

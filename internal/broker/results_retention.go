@@ -37,7 +37,7 @@ func (rs Results) Expire(ctx context.Context, job *Job) error {
 			return err
 		}
 	}
-	return rs.expireBelongings(ctx, job.Name, keepFrom, info.TimeStamp)
+	return rs.expireBelongings(ctx, job, keepFrom, info)
 }
 
 // Discard removes a job's results up to a sequence, for their only reader.
@@ -78,8 +78,10 @@ func (rs Results) firstUnacknowledged(ctx context.Context, info *jetstream.Strea
 	return first, nil
 }
 
-// expireBelongings removes the failures, bodies and send markers that are older than any result kept.
-func (rs Results) expireBelongings(ctx context.Context, job string, firstKept uint64, cutoff time.Time) error {
+// expireBelongings removes the failures, bodies and send markers that are older than any result kept,
+// and the cookie jars and logins that are out of use.
+func (rs Results) expireBelongings(ctx context.Context, record *Job, firstKept uint64, results *jetstream.StreamInfo) error {
+	job, cutoff := record.Name, results.TimeStamp
 	oldest, err := rs.get(ctx, rs.streamOf(resultsStream, job), query{Seq: firstKept, Next: ">"})
 	if err != nil {
 		return err
@@ -87,11 +89,18 @@ func (rs Results) expireBelongings(ctx context.Context, job string, firstKept ui
 		cutoff = oldest.Time
 	}
 	err = errors.Join(rs.purgeBefore(ctx, rs.streamOf(failedStream, job), "", cutoff), rs.bodies.expire(ctx, job, cutoff))
-	// A send marker must outlive the parcel of its task.
 	parcel, failure := rs.queue.Oldest(ctx, job)
 	if failure != nil {
 		return failure
-	} else if parcel != nil && parcel.Time.Before(cutoff) {
+	}
+	var oldestTask time.Time
+	if parcel != nil {
+		oldestTask = parcel.Time
+	}
+	logins, jars := sessionCutoffs(record.Retention.MaxAge, results.TimeStamp, results.State.LastTime, oldestTask)
+	err = errors.Join(err, rs.expireSessions(ctx, job, logins, jars))
+	// A send marker must outlive the parcel of its task.
+	if parcel != nil && parcel.Time.Before(cutoff) {
 		cutoff = parcel.Time
 	}
 	return errors.Join(err, rs.purgeBefore(ctx, rs.streamOf(stateStream, job), rs.stateSubject(job, SentKey("*")), cutoff.Add(-time.Minute)))

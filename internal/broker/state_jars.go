@@ -2,19 +2,19 @@ package broker
 
 import (
 	"context"
+	"strings"
 	"sync"
-	"sync/atomic"
-
-	"github.com/nats-io/nats.go"
 
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
+const jarPrefix = "jar."
+
 // JarKey is the state key of a registrable domain's cookies.
-func JarKey(domain string) string { return "jar." + task.EscapeSite(domain) }
+func JarKey(domain string) string { return jarPrefix + task.EscapeSite(domain) }
 
 // HasCookies reports whether a job may have cookies. After the first call it mostly knows
-// without asking NATS, which saves a job that has none a read for each site.
+// without asking NATS, and so does Get that a domain has none.
 func (s State) HasCookies(ctx context.Context, job string) (bool, error) {
 	for {
 		reconnects := s.nc.Stats().Reconnects
@@ -28,8 +28,8 @@ func (s State) HasCookies(ctx context.Context, job string) (bool, error) {
 			return false, context.Cause(ctx)
 		}
 		switch {
-		case w.err == nil && (w.reconnects >= reconnects || w.found.Load()):
-			return w.mayHaveCookies(), nil
+		case w.err == nil && w.reconnects >= reconnects:
+			return w.mayHaveAny(), nil
 		case w.err != nil && isNew:
 			s.jars.remove(job, w)
 			return false, w.err
@@ -39,55 +39,24 @@ func (s State) HasCookies(ctx context.Context, job string) (bool, error) {
 	}
 }
 
-// jarWatch listens for the first write to a job's cookie jars. A write reaches this connection
-// before its writer hears that it is stored, and so before the site's token can move here.
-type jarWatch struct {
-	// reconnects is the connection's count from before the watch began.
-	reconnects uint64
-	writes     atomic.Pointer[nats.Subscription]
-	found      atomic.Bool
-	stopped    atomic.Bool
-
-	// started is closed once err is set.
-	started chan struct{}
-	err     error
+// surelyNoJar reports whether a key is that of a jar which is known not to exist.
+func (s State) surelyNoJar(job, key string) bool {
+	w := s.jars.watching(job, key)
+	return w != nil && s.nc.IsConnected() && w.reconnects == s.nc.Stats().Reconnects && w.lacks(s.stateSubject(job, key))
 }
 
-func (w *jarWatch) start(ctx context.Context, c *conn, job string) {
-	defer close(w.started)
-	subject := c.stateSubject(job, "jar.>")
-	writes, err := c.nc.SubscribeSync(subject)
-	if err != nil {
-		w.err = err
-		return
-	}
-	_ = writes.AutoUnsubscribe(1) // only saves traffic
-	w.writes.Store(writes)
-	last, err := c.get(ctx, c.streamOf(stateStream, job), query{Last: subject})
-	w.err = err
-	w.found.Store(last != nil)
-	if last != nil || w.stopped.Load() {
-		w.stop()
+// noteJar comes before a write, whose echo may be late or which may show that another worker was first.
+func (s State) noteJar(job, key string) {
+	if w := s.jars.watching(job, key); w != nil {
+		w.add(s.stateSubject(job, key), 0)
 	}
 }
 
-// mayHaveCookies is true of a watch that has been stopped, which can no longer tell.
-func (w *jarWatch) mayHaveCookies() bool {
-	if w.found.Load() {
-		return true
-	}
-	if waiting, _, err := w.writes.Load().Pending(); waiting == 0 && err == nil {
-		return false
-	}
-	w.found.Store(true)
-	w.stop()
-	return true
-}
-
-func (w *jarWatch) stop() {
-	w.stopped.Store(true)
-	if writes := w.writes.Load(); writes != nil {
-		_ = writes.Unsubscribe() // it may have ended by itself
+// announceJar waits until the server has passed a new jar on to every watch. Its stream can
+// acknowledge a write before that, but the answer to a ping cannot come sooner.
+func (s State) announceJar(key string) {
+	if strings.HasPrefix(key, jarPrefix) {
+		_ = s.nc.FlushTimeout(attemptTimeout) // a server that has gone away ends every watch
 	}
 }
 
@@ -98,9 +67,17 @@ type jarWatches struct{ byJob sync.Map }
 func (ws *jarWatches) get(job string, reconnects uint64) (*jarWatch, bool) {
 	w, found := ws.byJob.Load(job)
 	if !found {
-		w, found = ws.byJob.LoadOrStore(job, &jarWatch{reconnects: reconnects, started: make(chan struct{})})
+		w, found = ws.byJob.LoadOrStore(job, newJarWatch(reconnects))
 	}
 	return w.(*jarWatch), !found
+}
+
+// watching returns the job's watch, if it has one and the key is a jar's.
+func (ws *jarWatches) watching(job, key string) *jarWatch {
+	if w, found := ws.byJob.Load(job); found && strings.HasPrefix(key, jarPrefix) {
+		return w.(*jarWatch)
+	}
+	return nil
 }
 
 func (ws *jarWatches) remove(job string, w *jarWatch) {
