@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -33,6 +34,9 @@ func (b *bench) setUp() {
 		build := exec.Command("go", "build", "-C", "..", "-o", b.path(name), pkg)
 		build.Stderr = os.Stderr
 		check(build.Run())
+	}
+	for _, name := range []string{"http_proxy", "https_proxy", "all_proxy", "no_proxy"} {
+		check(errors.Join(os.Unsetenv(name), os.Unsetenv(strings.ToUpper(name))))
 	}
 	b.origin = startOrigin(b.corpus, b.path("ca.pem"))
 	if b.otherCA == "" {

@@ -54,7 +54,7 @@ func build(pkg string) (string, error) {
 		name = "nats-server"
 	}
 	cmd := exec.Command("go", "build", race, "-buildvcs=false", "-ldflags=-w", "-o", filepath.Join(dir, name), pkg)
-	cmd.Dir = Root()
+	cmd.Dir, cmd.Env = Root(), toolEnvironment
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building %s: %w\n%s", pkg, err, output)
 	}

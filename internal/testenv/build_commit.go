@@ -37,7 +37,9 @@ func BuildCommit(t testing.TB, commit, pkg string) string {
 		{"tar", "-C", source, "-xf", archive},
 		{"go", "-C", source, "build", "-race=false", "-buildvcs=false", "-ldflags=-w", "-o", unfinished, pkg},
 	} {
-		if output, err := exec.Command(words[0], words[1:]...).CombinedOutput(); err != nil {
+		step := exec.Command(words[0], words[1:]...)
+		step.Env = toolEnvironment
+		if output, err := step.CombinedOutput(); err != nil {
 			t.Fatalf("%v: %v\n%s", words, err, output)
 		}
 	}

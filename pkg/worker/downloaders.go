@@ -3,6 +3,7 @@ package worker
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	"golang.org/x/time/rate"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/browser"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/guard"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/httpfetch"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher/proxy"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/script"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/webdriver"
 	"github.com/fetchpoint/fetchpoint/pkg/plugins"
@@ -28,6 +30,13 @@ func openDownloaders(config Config) (*executor.Downloaders, error) {
 	if err != nil {
 		return nil, err
 	}
+	environment, err := proxy.FromEnvironment(os.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	if environment != nil {
+		config.Log.Info("using the environment's proxies: " + environment.String())
+	}
 	d := &executor.Downloaders{Points: plugins.NewRegistry(), Lacking: map[string]string{}}
 	for name, factory := range config.Points {
 		if err := d.Points.Register(name, factory); err != nil {
@@ -39,7 +48,7 @@ func openDownloaders(config Config) (*executor.Downloaders, error) {
 		bandwidth = rate.NewLimiter(rate.Limit(limit), int(max(limit/10, 4096)))
 	}
 	web := httpfetch.New(httpfetch.Config{
-		Guard: allowed, Resolver: names, ProxyProviders: config.ProxyProviders, Bandwidth: bandwidth,
+		Guard: allowed, Resolver: names, Environment: environment, ProxyProviders: config.ProxyProviders, Bandwidth: bandwidth,
 		MaxIdle: max(httpfetch.DefaultMaxIdle, config.Fetches),
 	})
 	d.ByName = map[string]fetcher.Downloader{fetcher.HTTP: web}

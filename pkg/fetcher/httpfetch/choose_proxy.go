@@ -9,7 +9,7 @@ import (
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
-// chooseProxy sets via to the task's proxy, or else to one of the site's.
+// chooseProxy sets via to the task's proxy, or else to one of the site's, or else to the environment's.
 func (x *exchange) chooseProxy(ctx context.Context) (err error) {
 	switch {
 	case x.Task.Proxy != "":
@@ -20,6 +20,8 @@ func (x *exchange) chooseProxy(ctx context.Context) (err error) {
 		if err := x.borrowProxy(ctx); err != nil {
 			return cmp.Or[error](ctx.Err(), unsent(err, task.KindProxy))
 		}
+	default:
+		x.via = x.config.Environment.For(x.URL)
 	}
 	if x.via != nil {
 		x.result.Proxy = proxy.Name(x.via)

@@ -47,6 +47,8 @@ type Config struct {
 	BodyMemory int64
 	// ProxyProviders are the providers that a site's settings may name.
 	ProxyProviders map[string]proxy.Provider
+	// Environment, if set, has the proxies for requests whose task and site name none. The guard trusts them.
+	Environment *proxy.Environment
 	// Bandwidth, if set, is charged a token for each byte of a body as sent.
 	// Time spent waiting for it counts against no deadline of a site.
 	Bandwidth *rate.Limiter
