@@ -16,7 +16,6 @@ package httpfetch
 import (
 	"cmp"
 	"context"
-	"net/http"
 
 	"golang.org/x/time/rate"
 
@@ -60,7 +59,7 @@ type Downloader struct {
 	pool     pool
 	profiles tlsProfiles
 	rotation proxy.Rotation
-	http2    *http.Transport
+	http2    http2Transports
 	issuers  issuerCache
 	bodies   *content.Budget
 }
@@ -70,7 +69,7 @@ func New(config Config) *Downloader {
 	if config.Resolver == nil {
 		config.Resolver = CachingResolver(nil)
 	}
-	d := &Downloader{config: config, http2: newHTTP2Transport()}
+	d := &Downloader{config: config, http2: newHTTP2Transports(config.Bandwidth != nil)}
 	d.pool.maxIdle = cmp.Or(config.MaxIdle, DefaultMaxIdle)
 	d.issuers.answers = newLRU[issuerSource, *issuerAnswer](mostIssuerURLs)
 	d.bodies = content.NewBudget(cmp.Or(config.BodyMemory, DefaultBodyMemory))

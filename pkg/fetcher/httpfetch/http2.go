@@ -19,27 +19,52 @@ import (
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/httpfetch/internal/http1"
 )
 
-// A connection that has been silent for pingAfter is pinged, and closed if it stays so.
 const (
+	// A connection that has been silent for pingAfter is pinged, and closed if it stays so.
 	pingAfter   = 15 * time.Second
 	pingTimeout = 10 * time.Second
+	// shortTimeout is the longest timeout that finds a dead connection soon enough without pings.
+	shortTimeout = time.Minute
+
+	// maxFrame is the protocol's least. A connection keeps a buffer as large as its largest frame.
+	maxFrame = 16 << 10
+	// pacedWindow bounds what a server may send ahead of a reader that waits for bandwidth. The default is 4 MiB.
+	pacedWindow = 128 << 10
 )
 
 type handshakenKey struct{}
 
-// newHTTP2Transport returns a transport that dials nothing: it is handed each connection in a context.
-func newHTTP2Transport() *http.Transport {
-	return &http.Transport{
-		ForceAttemptHTTP2: true, DisableCompression: true, MaxResponseHeaderBytes: http1.MaxHeadBytes,
-		HTTP2: &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout},
-		DialTLSContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return ctx.Value(handshakenKey{}).(net.Conn), nil
-		},
+// http2Transports dial nothing: they are handed each connection in a context.
+//
+// net/http's ping timer keeps a closed connection's 50 KB alive until it fires, which in a broad
+// crawl adds up to more than all the open ones hold. So only sites that need pings get them.
+type http2Transports struct{ plain, pinging *http.Transport }
+
+func newHTTP2Transports(paced bool) http2Transports {
+	transport := func(config http.HTTP2Config) *http.Transport {
+		config.MaxReadFrameSize = maxFrame
+		if paced {
+			config.MaxReceiveBufferPerStream = pacedWindow
+		}
+		return &http.Transport{
+			ForceAttemptHTTP2: true, DisableCompression: true, MaxResponseHeaderBytes: http1.MaxHeadBytes, HTTP2: &config,
+			DialTLSContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+				return ctx.Value(handshakenKey{}).(net.Conn), nil
+			},
+		}
+	}
+	return http2Transports{
+		plain:   transport(http.HTTP2Config{}),
+		pinging: transport(http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout}),
 	}
 }
 
 func (x *exchange) startHTTP2(c *conn) (err error) {
-	c.http2, err = x.http2.NewClientConn(context.WithValue(x.watchdog.ctx, handshakenKey{}, c.stream), "https", c.key.address)
+	transport, timeouts := x.http2.plain, &x.settings.Timeouts
+	if min(timeouts.Header, timeouts.Idle) <= 0 || max(timeouts.Header, timeouts.Idle) > shortTimeout {
+		transport = x.http2.pinging
+	}
+	c.http2, err = transport.NewClientConn(context.WithValue(x.watchdog.ctx, handshakenKey{}, c.stream), "https", c.key.address)
 	return err
 }
 

@@ -10,10 +10,12 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
+	"weak"
 
 	"golang.org/x/net/http2"
 
@@ -118,11 +120,24 @@ func TestAfterJunkHTTP2UsesANewConnection(t *testing.T) {
 
 func TestPingsCloseASilentHTTP2Connection(t *testing.T) {
 	c := newClient(t)
-	equal(t, "pings are on", c.http2.HTTP2.SendPingTimeout > 0, true)
-	c.http2.HTTP2 = &http.HTTP2Config{SendPingTimeout: brief, PingTimeout: brief}
+	equal(t, "pings are on", c.http2.pinging.HTTP2.SendPingTimeout > 0, true)
+	c.http2.pinging.HTTP2 = &http.HTTP2Config{SendPingTimeout: brief, PingTimeout: brief}
 	c.Timeouts = fetcher.Timeouts{}
 	_, err := c.do(&task.Task{URL: rawHTTP2(t, c, onRequests(func(*http2.Framer, uint32) error { return nil }))})
 	equal(t, "kind", task.AsError(err, "").Kind, task.KindReset)
+}
+
+func TestAClosedHTTP2ConnectionIsGarbageAtOnce(t *testing.T) {
+	c := newClient(t)
+	c.get(rawHTTP2(t, c, onRequests(answer200)))
+	stream := weak.Make(c.idleConn().stream.(*tls.Conn))
+	closed := time.Now()
+	c.pool.closeIdle()
+	for runtime.GC(); stream.Value() != nil; runtime.GC() {
+		if time.Since(closed) > pingAfter-time.Second {
+			t.Fatal("something keeps the connection")
+		}
+	}
 }
 
 func TestHTTP2RefusalsAreNotReplayed(t *testing.T) {
