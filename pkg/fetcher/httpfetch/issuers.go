@@ -132,13 +132,14 @@ func (x *exchange) fetchIssuer(ctx context.Context, url string) ([]*x509.Certifi
 		return side.result, side.run(ctx)
 	}
 	result, err := settings.Do(ctx, hop, &task.Task{URL: url, Proxy: x.Task.Proxy}, nil)
-	defer result.Close()
-	switch {
-	case err != nil && ctx.Err() != nil:
+	if err != nil && ctx.Err() != nil {
 		return nil, errors.New("no answer came in time")
-	case err != nil:
+	}
+	if err != nil {
 		return nil, err
-	case result.Status != http.StatusOK:
+	}
+	defer result.Close()
+	if result.Status != http.StatusOK {
 		return nil, fmt.Errorf("the server answered %d", result.Status)
 	}
 	data, err := result.Page.Bytes()
