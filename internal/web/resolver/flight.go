@@ -62,7 +62,10 @@ func (r *Resolver) fly(ctx context.Context, f *flight) {
 	}
 	close(f.admitted)
 	f.found = r.askFamilies(ctx, f.question)
-	s.finish(f.found.failed())
+	s.finish()
+	if f.found.asked && !f.found.failed() {
+		r.pacer.speedUp()
+	}
 	r.mu.Lock()
 	r.cache.put(f.question, f.found.addrs, f.found.ttl, time.Now())
 	r.forget(f)
@@ -71,9 +74,9 @@ func (r *Resolver) fly(ctx context.Context, f *flight) {
 }
 
 // await returns what the flight found, which is a failure if patience runs out first.
-func (r *Resolver) await(ctx context.Context, f *flight, patience time.Duration) (_ finding, queued time.Duration, _ error) {
+func (r *Resolver) await(ctx context.Context, f *flight, queue, patience time.Duration) (_ finding, queued time.Duration, _ error) {
 	began := time.Now()
-	timer := time.NewTimer(r.timing.queue)
+	timer := time.NewTimer(queue)
 	defer timer.Stop()
 	select {
 	case <-f.admitted:

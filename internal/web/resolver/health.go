@@ -34,10 +34,10 @@ func (h *health) recovering() bool {
 	return time.Now().Before(h.recoveredAt)
 }
 
-func (h *health) wellSince(moment time.Time) bool {
+func (h *health) answeredSince(moment time.Time) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.lastAnswer.After(moment) && !time.Now().Before(h.recoveredAt)
+	return h.lastAnswer.After(moment)
 }
 
 // serversAreWell asks the name servers something that they should know. Other look-ups are no

@@ -81,7 +81,7 @@ func (s *server) asked(prefix string, kind dnsmessage.Type) (queries []query) {
 	return queries
 }
 
-// newResolver's waits never end, unless a test shortens them.
+// newResolver's waits never end, and it does not ask overloaded servers again, unless a test says so.
 func newResolver(reach ipv6Reach, servers ...*server) *Resolver {
 	var config Config
 	for _, s := range servers {
@@ -89,7 +89,9 @@ func newResolver(reach ipv6Reach, servers ...*server) *Resolver {
 	}
 	r := New(config)
 	r.ipv6 = func() ipv6Reach { return reach }
-	r.timing = timing{time.Hour, time.Hour, time.Hour, time.Hour, time.Hour, time.Hour, time.Hour}
+	r.timing = timing{
+		resend: time.Hour, nextServer: time.Hour, otherFamily: time.Hour, slow: time.Hour, check: time.Hour, recovery: time.Hour, queue: time.Hour,
+	}
 	return r
 }
 

@@ -120,6 +120,27 @@ func TestServersThatFailForAllNamesAreOverloaded(t *testing.T) {
 	}
 }
 
+func TestAServerThatAnswersOnlySomeIsAskedAgainMoreSlowly(t *testing.T) {
+	var queries atomic.Int32
+	r := newResolver(noIPv6, serve(t, func(q query) reply {
+		if q.Name == "first.test" && queries.Load() == 0 || queries.Add(1) > 20 {
+			return only4
+		}
+		return nameserver.Failure
+	}))
+	r.timing.lately = time.Hour
+	equal(t, "the first name", look(t, r, "first.test"), "127.0.0.4")
+	equal(t, "the pause at first", r.pacer.interval(), 0)
+	equal(t, "a name that fails for a while", look(t, r, "second.test"), "127.0.0.4")
+	if pause := r.pacer.interval(); pause < time.Second/firstPace {
+		t.Errorf("look-ups are only %v apart", pause)
+	}
+	for range int(fastestPace / paceStep) {
+		r.pacer.speedUp()
+	}
+	equal(t, "the pause after many answers", r.pacer.interval(), 0)
+}
+
 func TestAServerThatKnowsOnlyItsOwnZonesIsWell(t *testing.T) {
 	r := newResolver(noIPv6, serve(t, func(q query) reply {
 		if q.Name == "wiki.test" {

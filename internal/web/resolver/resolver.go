@@ -34,13 +34,16 @@ type timing struct {
 	check time.Duration
 	// recovery is how long the name servers count as overloaded after a failed check.
 	recovery time.Duration
-	// queue bounds the wait for a slot.
+	// lately is how recent an answer shows that overloaded servers are worth asking again.
+	lately time.Duration
+	// queue bounds the wait for a slot, and for overloaded servers that still answer some.
 	queue time.Duration
 }
 
 var defaultTiming = timing{
 	resend: time.Second, nextServer: 2 * time.Second, otherFamily: 250 * time.Millisecond,
-	slow: 250 * time.Millisecond, check: 7 * time.Second, recovery: 5 * time.Second, queue: 30 * time.Second,
+	slow: 250 * time.Millisecond, check: 7 * time.Second, recovery: 5 * time.Second,
+	lately: 2 * time.Second, queue: 30 * time.Second,
 }
 
 // Config says whom a Resolver asks. The zero Config asks the system's name servers.
@@ -60,6 +63,7 @@ type Resolver struct {
 	slots     chan struct{}
 	preferred atomic.Int32 // an index of config.Servers
 	health    health
+	pacer     pacer
 
 	mu      sync.Mutex
 	cache   cache
@@ -72,7 +76,7 @@ func New(config Config) *Resolver {
 		config.Dial = new(net.Dialer).DialContext
 	}
 	return &Resolver{
-		config: config, timing: defaultTiming, ipv6: new(ipv6Watch).reach,
+		config: config, timing: defaultTiming, ipv6: new(ipv6Watch).reach, pacer: pacer{gate: make(chan struct{}, 1)},
 		slots: make(chan struct{}, maxActive), cache: cache{}, flights: map[question]*flight{},
 	}
 }
@@ -90,7 +94,7 @@ type Request struct {
 type Answer struct {
 	// Addrs are best first. They are shared, and must not be changed.
 	Addrs []netip.Addr
-	// Queued is the time spent waiting for a slot.
+	// Queued is the time spent waiting for a slot, or lost to overloaded servers.
 	Queued time.Duration
 }
 
@@ -102,23 +106,28 @@ func (r *Resolver) Lookup(ctx context.Context, request Request) (Answer, error) 
 }
 
 func (r *Resolver) lookup(ctx context.Context, q question, patience time.Duration) (Answer, error) {
-	cached, f := r.join(q)
-	if f == nil {
-		return Answer{Addrs: cached}, nil
+	for began := time.Now(); ; {
+		lost := time.Since(began)
+		cached, f := r.join(q)
+		if f == nil {
+			return Answer{Addrs: cached, Queued: lost}, nil
+		}
+		found, queued, err := r.await(ctx, f, r.timing.queue-lost, patience)
+		r.leave(f)
+		answer := Answer{Addrs: found.addrs, Queued: lost + queued}
+		switch {
+		case err != nil || found.err == nil:
+			return answer, err
+		case !found.failed() || r.serversAreWell(ctx):
+			return answer, found.err
+		case ctx.Err() != nil:
+			return answer, ctx.Err()
+		}
+		r.pacer.slowDown()
+		if !r.health.answeredSince(time.Now().Add(-r.timing.lately)) || time.Since(began) >= r.timing.queue {
+			return answer, overloaded("the name servers fail for other names too", found.err)
+		}
 	}
-	found, queued, err := r.await(ctx, f, patience)
-	r.leave(f)
-	switch {
-	case err != nil:
-	case found.failed() && !r.serversAreWell(ctx):
-		err = overloaded("the name servers fail for other names too", found.err)
-	case found.err != nil:
-		err = found.err
-	}
-	if err != nil && ctx.Err() != nil {
-		err = ctx.Err()
-	}
-	return Answer{Addrs: found.addrs, Queued: queued}, err
 }
 
 // LookupNetIP is Lookup in the form of net.Resolver's method.

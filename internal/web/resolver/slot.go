@@ -23,6 +23,10 @@ func (r *Resolver) takeSlot(ctx context.Context) *slot {
 	case <-ctx.Done():
 		return nil
 	}
+	if !r.pacer.wait(ctx) {
+		<-r.slots
+		return nil
+	}
 	s := &slot{resolver: r, taken: time.Now()}
 	s.timer = time.AfterFunc(r.timing.slow, func() { s.yield(ctx) })
 	return s
@@ -34,7 +38,8 @@ func (s *slot) yield(ctx context.Context) {
 	defer ticker.Stop()
 	for !s.released.Load() {
 		wanted := len(r.slots) == cap(r.slots)
-		if wanted && (r.health.wellSince(s.taken) || r.serversAreWell(ctx)) {
+		othersResolve := r.health.answeredSince(s.taken) && !r.health.recovering()
+		if wanted && (othersResolve || r.serversAreWell(ctx)) {
 			s.release()
 			return
 		}
@@ -46,13 +51,8 @@ func (s *slot) yield(ctx context.Context) {
 	}
 }
 
-// finish ends the look-up. Overloaded servers may refuse at once, which must not speed the asking up.
-func (s *slot) finish(failed bool) {
+func (s *slot) finish() {
 	s.timer.Stop()
-	if failed && s.resolver.health.recovering() {
-		time.AfterFunc(s.resolver.timing.slow, s.release)
-		return
-	}
 	s.release()
 }
 
