@@ -25,6 +25,7 @@ var scenarios = []scenario{
 	{name: "broad", run: (*bench).broad},
 	{name: "broad-https", run: (*bench).broadHTTPS},
 	{name: "embedded", run: (*bench).embedded},
+	{name: "domains", run: (*bench).domains},
 	{name: "skew", run: (*bench).skew},
 	{name: "scale-out", run: (*bench).scaleOut},
 	{name: "in-flight", run: (*bench).inFlight},
@@ -39,7 +40,8 @@ var scenarios = []scenario{
 
 // roles are the programs that the benchmark plays when it runs itself.
 var roles = map[string]func(args []string){
-	"colly": runColly, "colly-domains": runCollyOnDomains, "net/http": runFloor, "null-worker": runNullWorker,
+	"colly": runColly, "colly-domains": runCollyOnDomains, "domains": compareOnDomains,
+	"net/http": runFloor, "null-worker": runNullWorker,
 }
 
 const roleVariable = "FETCHPOINT_BENCH_ROLE"

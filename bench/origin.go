@@ -47,21 +47,26 @@ type verdict struct {
 	bound                             time.Duration
 }
 
-func startOrigin(corpus, caFile string) *origin {
-	o := &origin{sites: map[string]*siteLog{}}
+func readCorpus(corpus string) (plain, gzipped [][]byte) {
 	err := filepath.WalkDir(corpus, func(path string, _ fs.DirEntry, err error) error {
 		if err == nil && strings.HasSuffix(path, ".html") {
 			page, packed := must(os.ReadFile(path)), new(bytes.Buffer)
 			packer := gzip.NewWriter(packed)
 			must(packer.Write(page))
 			check(packer.Close())
-			o.plain, o.gzipped = append(o.plain, page), append(o.gzipped, packed.Bytes())
+			plain, gzipped = append(plain, page), append(gzipped, packed.Bytes())
 		}
 		return err
 	})
-	if err != nil || len(o.plain) == 0 {
+	if err != nil || len(plain) == 0 {
 		panic("no HTML pages in " + corpus + ": install Debian's python3.11-doc, or give -corpus")
 	}
+	return plain, gzipped
+}
+
+func startOrigin(corpus, caFile string) *origin {
+	o := &origin{sites: map[string]*siteLog{}}
+	o.plain, o.gzipped = readCorpus(corpus)
 	plain, secure := listenOnLoopback(), listenOnLoopback()
 	o.httpPort, o.httpsPort = plain.Addr().(*net.TCPAddr).Port, secure.Addr().(*net.TCPAddr).Port
 	newServer := func() *http.Server {

@@ -5,12 +5,14 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"net"
 	"os"
 	"runtime/debug"
+	"strings"
 	"sync"
 	"time"
 
@@ -34,9 +36,14 @@ type domainLine struct {
 }
 
 // runCollyOnDomains fetches each name's page over HTTPS, with robots.txt obeyed, colly's own
-// timeout of 10 s, and no retry or delay. Its arguments are NAMES and OUTPUT.
+// timeout of 10 s, and no retry or delay. Its arguments are NAMES, OUTPUT and perhaps a name server.
 func runCollyOnDomains(args []string) {
 	debug.SetGCPercent(domainGCPercent)
+	if len(args) > 2 {
+		net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, network, args[2])
+		}}
+	}
 	collector := colly.NewCollector(colly.AllowURLRevisit())
 	collector.IgnoreRobotsTxt = false
 	collector.WithTransport(tunedTransport())
@@ -59,7 +66,10 @@ func runCollyOnDomains(args []string) {
 		write(domainLine{Outcome: "ok", jsonPage: jsonPage{r.Ctx.Get("url"), r.StatusCode, *r.Headers, time.Now(), string(r.Body)}})
 	})
 	inThreads(domainThreads, readURLs(args[0]), func(name string) {
-		url, visit := "https://"+name+"/", colly.NewContext()
+		url, visit := name, colly.NewContext()
+		if !strings.Contains(name, "://") {
+			url = "https://" + name + "/"
+		}
 		visit.Put("url", url) // a response knows only where the redirects ended
 		if err := collector.Request("GET", url, nil, visit, nil); err != nil {
 			line := domainLine{Outcome: "failed", jsonPage: jsonPage{URL: url}}
