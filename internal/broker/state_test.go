@@ -85,6 +85,19 @@ func TestOnlyAJarThatExistsCostsARead(t *testing.T) {
 	equal(t, "its own jar", value, "mine")
 }
 
+func TestInAClusterEveryJarIsReadOnceThereIsAny(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "--cluster_name", "one")
+	equal(t, "at first", must(f.State.HasCookies(f.ctx, "j")), false)
+	other := f.connect(Forever, nil)
+	f.ok(other.State.Put(f.ctx, "j", JarKey("a.example"), []byte("cookies")))
+	f.ok(f.conn.nc.Flush())
+	equal(t, "after a write", must(f.State.HasCookies(f.ctx, "j")), true)
+	equal(t, "for a newcomer", must(other.State.HasCookies(f.ctx, "j")), true)
+	_, calls := f.jar("new.example")
+	equal(t, "calls for a missing jar", calls, 1)
+}
+
 func TestAWatchThatSavesNoReadsStops(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
