@@ -205,5 +205,19 @@ func (js Jobs) Remove(ctx context.Context, name string) error {
 			return err
 		}
 	}
+	if err := records.put(ctx, removedKey(name), []byte("1"), removalMemory); err != nil {
+		return err
+	}
 	return records.remove(ctx, jobKey(name))
+}
+
+// removalMemory is how long a job is known to have been removed, which outlasts any outage of the workers that is likely.
+const removalMemory = 7 * 24 * time.Hour
+
+func removedKey(job string) string { return "removed." + job }
+
+// WasRemoved reports whether a job of this name has been removed lately.
+func (js Jobs) WasRemoved(ctx context.Context, name string) (bool, error) {
+	value, _, err := js.bucket(jobsBucket).get(ctx, removedKey(name))
+	return len(value) > 0, err
 }

@@ -17,6 +17,8 @@ type Checkpoint struct {
 	// Parcels of the window are stored, and Tasks of the whole input.
 	Parcels int   `json:"parcels"`
 	Tasks   int64 `json:"tasks"`
+	// Guesses is set if the window's tasks say whether their scheme was guessed, which changes their size.
+	Guesses bool `json:"guesses,omitempty"`
 
 	seq uint64
 }

@@ -32,6 +32,8 @@ func (s *store) Ensure(_ context.Context, name string, change func(*broker.Job, 
 	return s.jobs[name], change(s.jobs[name], true)
 }
 
+func (*store) WasRemoved(_ context.Context, name string) (bool, error) { return name == "j", nil }
+
 func (s *store) Read(_ context.Context, seq uint64) (*broker.Message, error) {
 	if data := s.parcels[seq]; data != nil {
 		return &broker.Message{Data: data}, nil
@@ -52,7 +54,7 @@ func withSites(t *testing.T, yaml string) *Catalog {
 	return c
 }
 
-func TestOnlyAnApplicationsParcelMakesAJob(t *testing.T) {
+func TestOnlyAnApplicationsParcelMakesARemovedJobAgain(t *testing.T) {
 	retry, err := task.AppendTask(nil, &task.Task{URL: "http://a/", State: task.State{Key: "run.1", Retries: 1}})
 	if err != nil {
 		t.Fatal(err)
@@ -66,6 +68,9 @@ func TestOnlyAnApplicationsParcelMakesAJob(t *testing.T) {
 	}
 	if job, err := c.ReadJob(t.Context(), "j", 3); err != nil || job == nil || !job.Open {
 		t.Errorf("got the job %+v, error %v", job, err)
+	}
+	if job, err := c.ReadJob(t.Context(), "lost", 1); err != nil || job == nil {
+		t.Errorf("a job that nobody removed: got %+v, error %v", job, err)
 	}
 }
 

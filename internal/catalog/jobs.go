@@ -16,6 +16,7 @@ import (
 // JobStore holds the records of jobs.
 type JobStore interface {
 	Get(ctx context.Context, name string) (*broker.Job, error)
+	WasRemoved(ctx context.Context, name string) (bool, error)
 	Ensure(ctx context.Context, name string, change func(job *broker.Job, isNew bool) error) (*broker.Job, error)
 }
 
@@ -65,7 +66,7 @@ func (c *Catalog) JobState(name string) scheduler.JobState {
 // ReadJob asks NATS for the job of a parcel, and returns nil if that has been removed.
 //
 // An application may publish to a job that does not exist yet, which ReadJob then makes. Seeders and
-// workers queue tasks only in jobs that exist, so a parcel of theirs without a job is a leftover.
+// workers queue tasks only in jobs that exist, so a parcel of theirs in a removed job is a leftover.
 func (c *Catalog) ReadJob(ctx context.Context, name string, parcel uint64) (*broker.Job, error) {
 	job, err := c.jobStore.Get(ctx, name)
 	if !errors.Is(err, broker.ErrNoJob) {
@@ -75,8 +76,10 @@ func (c *Catalog) ReadJob(ctx context.Context, name string, parcel uint64) (*bro
 	if m == nil {
 		return nil, err
 	}
-	if first, _, _ := lifecycle.Open(task.SplitParcel(m.Data)[0]); lifecycle.HasKey(first) && name != broker.StrayJob {
-		return nil, nil
+	if first, _, _ := lifecycle.Open(task.SplitParcel(m.Data)[0]); lifecycle.HasKey(first) {
+		if removed, err := c.jobStore.WasRemoved(ctx, name); removed || err != nil {
+			return nil, err
+		}
 	}
 	return c.jobStore.Ensure(ctx, name, func(job *broker.Job, isNew bool) error {
 		job.Open = job.Open || isNew

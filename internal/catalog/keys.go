@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"net/netip"
 	"strings"
 
 	"github.com/fetchpoint/fetchpoint/internal/scheduler"
@@ -10,8 +11,9 @@ import (
 )
 
 // A token key names a set of rate tokens, and the health that goes with them. It is a site's name,
-// or one of two forms that no host has.
+// or one of these forms that no host has.
 const (
+	serverPrefix = "#"
 	budgetPrefix = "@"
 	proxyInfix   = " through a proxy of job "
 )
@@ -38,6 +40,9 @@ func (c *Catalog) HealthKey(job string, t *task.Task, u task.URL) string {
 	return key
 }
 
+// ServerKey names the places at a server's address.
+func ServerKey(address netip.Addr) string { return serverPrefix + address.String() }
+
 // Shared reports whether a key is that of a budget, which several sites share.
 func Shared(key string) bool { return strings.HasPrefix(key, budgetPrefix) }
 
@@ -45,6 +50,9 @@ func Shared(key string) bool { return strings.HasPrefix(key, budgetPrefix) }
 func (c *Catalog) Policy(key, site string) scheduler.Policy {
 	if site == task.NoSite {
 		return scheduler.Policy{Policy: ratelimit.Policy{Concurrency: 8}, Downloader: fetcher.HTTP}
+	}
+	if strings.HasPrefix(key, serverPrefix) {
+		return scheduler.Policy{} // each request brings its own limit
 	}
 	settings, _ := c.Settings(site)
 	p := scheduler.Policy{Downloader: settings.Downloader}

@@ -33,7 +33,7 @@ func (t *taskRun) applyCrawlDelay(ctx context.Context, page *call, delay time.Du
 
 // restoreCrawlDelay brings back from NATS a Crawl-delay that Redis has lost, before any request could ignore it.
 func (t *taskRun) restoreCrawlDelay(ctx context.Context, c *call) error {
-	held, settings, restored := c.healthToken, c.site.Settings, &c.site.robots.delayRestored
+	held, settings, restored := c.healthToken, c.site.Settings, &c.site.delayRestored
 	if held.RecoveryEnd == 0 || held.Health.CrawlDelay > 0 || settings.Robots == fetcher.IgnoreRobots ||
 		t.x.Scheduler.Now() > held.RecoveryEnd.Add(settings.MaxPause) {
 		return nil

@@ -3,6 +3,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -81,11 +82,9 @@ type Storage struct {
 
 // Options are the choices of whoever runs the worker. worker.Config describes them.
 type Options struct {
-	Fetches           int
-	RequestsPerSecond float64
-	Crowded           func() bool
-	Downloaders       *Downloaders
-	Stored            func(*task.FetchResult)
+	Limits      Limits
+	Downloaders *Downloaders
+	Stored      func(*task.FetchResult)
 	// Alone means that no other worker will come, so a task that this one cannot do fails.
 	Alone bool
 	// Answered, if set, names tasks that already have a result, which are then skipped.
@@ -117,6 +116,9 @@ type Executor struct {
 	sites      *fetcher.Cache[fetcher.Site, *siteRuntime]
 	trouble    jobTrouble
 	pageStages pageStages
+	robots     robotsCache
+	queues     tokenQueues
+	network    network
 	runs       *clock.Group
 	results    atomic.Int64
 	warnings   rate.Sometimes
@@ -129,7 +131,8 @@ type Executor struct {
 
 // New returns an Executor that waits for leases.
 func New(config Config) *Executor {
-	x := &Executor{Config: config, capacity: newCapacity(config), runs: clock.NewGroup(config.Clock)}
+	x := &Executor{Config: config, runs: clock.NewGroup(config.Clock)}
+	x.capacity = newCapacity(config.Limits, config.Clock, config.Scheduler.Nudge)
 	x.sites = fetcher.NewCache[fetcher.Site, *siteRuntime](siteIdle, maxSites)
 	x.draining, x.drain = context.WithCancel(config.Life)
 	x.warnings.Interval = 10 * time.Second
@@ -144,10 +147,10 @@ func (x *Executor) Start(lease *scheduler.Lease) {
 		lease.Release(0)
 		return
 	}
-	x.capacity.leases.Add(1)
+	seat := x.capacity.newSeat(lease.Job)
 	x.runs.Go(func() {
-		defer x.capacity.endLease()
-		x.runLease(lease)
+		defer seat.leave()
+		x.runLease(lease, seat)
 	})
 }
 
@@ -159,6 +162,9 @@ func (x *Executor) Room() int {
 	return x.capacity.room()
 }
 
+// JobRoom returns how many of those may be for one job.
+func (x *Executor) JobRoom(name string) int { return x.capacity.jobRoom(name) }
+
 // Capacity returns the most leases to hold for a downloader: twice what it can work on at once, if it says.
 func (x *Executor) Capacity(name string) int {
 	switch downloader := x.Downloaders.ByName[name].(type) {
@@ -168,9 +174,9 @@ func (x *Executor) Capacity(name string) int {
 		}
 		return 0
 	case interface{ Capacity() int }:
-		return min(2*downloader.Capacity(), x.capacity.maxLeases)
+		return min(2*downloader.Capacity(), x.capacity.Leases)
 	}
-	return x.capacity.maxLeases
+	return x.capacity.Leases
 }
 
 // Drain makes each lease end after the request that it has in flight.
@@ -192,14 +198,14 @@ func (x *Executor) Close() {
 
 // Load is an executor's work at one moment.
 type Load struct {
-	// Fetches are in progress. Leases also counts those that wait out a delay.
-	Fetches, Leases int
-	Results         int64
+	// Fetches are in progress, of at most Slots. Leases also counts those that wait out a delay.
+	Fetches, Slots, Leases int
+	Results                int64
 }
 
 // Load can be called at any time.
 func (x *Executor) Load() Load {
-	return Load{Fetches: x.capacity.fetches(), Leases: int(x.capacity.leases.Load()), Results: x.results.Load()}
+	return Load{Fetches: x.capacity.fetches(), Slots: cmp.Or(x.Limits.Fetches, x.capacity.Leases), Leases: int(x.capacity.all.leases.Load()), Results: x.results.Load()}
 }
 
 // warn logs at most once in ten seconds, as one cause often hits many tasks.

@@ -25,13 +25,18 @@ func (t *taskRun) describe(c *call) lifecycle.Request {
 }
 
 // admit holds a request back from a site that is down or refuses everything.
-func (t *taskRun) admit(c *call) error {
+func (t *taskRun) admit(ctx context.Context, c *call) error {
 	for _, held := range [...]*token{c.siteToken, c.healthToken} {
 		if !held.Health.Troubled() {
 			continue
 		}
 		maySkip := held == t.token && !c.must
-		if o, admitted := lifecycle.Admit(&held.Health, t.describe(c), maySkip, t.x.Scheduler.Latest()); !admitted {
+		o, admitted := lifecycle.Admit(&held.Health, t.describe(c), maySkip, t.x.Scheduler.Latest())
+		if o.Event == lifecycle.NotDue && held == c.healthToken {
+			servedAt, _ := t.x.Scheduler.Note(ctx, servedNote(held.Key)) // without it, the whole site waits
+			o.WholeSite = t.holdsWholeSite(c, servedAt)
+		}
+		if !admitted {
 			return observed(o)
 		}
 	}
@@ -45,12 +50,21 @@ func (t *taskRun) assess(ctx context.Context, c *call, response *task.FetchResul
 		cause = &task.Error{Kind: task.KindResources} // our own trouble, though the site may have asked for a pause
 	}
 	r := t.describe(c)
+	if response != nil && response.Status != 0 {
+		t.noteAnswer(c, response)
+	}
+	if lifecycle.NeedsStake(response) {
+		r.Stake, _ = t.stake(ctx, c)
+	}
 	u := lifecycle.Assess(&c.healthToken.Health, r, response, cause, t.x.Scheduler.Latest())
 	switch {
 	case u.PauseUntil != 0:
 		return t.pauseSite(c, r, u, response, err)
 	case u.Event == ratelimit.Unreachable:
-		return t.noteOutage(ctx, c, cause)
+		if len(c.healthToken.Health.Outages) == 0 {
+			t.x.network.failed(c.began)
+		}
+		return t.noteOutage(ctx, c, cause, cause.Kind == task.KindTimeout)
 	case u.Event != ratelimit.NoEvent:
 		c.healthToken.UpdateLater(u)
 	case cause != nil && lifecycle.BlameFor(r, cause) == lifecycle.BlameProxy:
@@ -91,14 +105,16 @@ func (t *taskRun) pauseSite(c *call, r lifecycle.Request, u ratelimit.Update, re
 }
 
 // noteOutage records a failed try to reach a call's origin, and returns what becomes of the task.
-func (t *taskRun) noteOutage(ctx context.Context, c *call, cause *task.Error) error {
+func (t *taskRun) noteOutage(ctx context.Context, c *call, cause *task.Error, timedOut bool) error {
 	r := t.describe(c)
-	r.Origin, r.Alone = c.URL.Origin(), t.x.Peers.Alone()
-	scrubbed := &task.Error{Kind: cause.Kind, Message: t.x.Catalog.Scrub(cause.Message)}
-	if err := c.healthToken.Update(ctx, lifecycle.Unreachable(r, scrubbed)); err != nil {
+	stake, servedAt := t.stake(ctx, c)
+	stake.Offline = stake.Offline && cause.Kind != task.KindRobotsUnavailable // which takes a connection
+	r.Origin, r.Alone, r.Stake = c.URL.Origin(), t.x.Peers.Alone(), stake
+	scrubbed := &task.Error{Kind: cause.Kind, Message: t.x.Catalog.Scrub(cause.Message), Definite: cause.Definite}
+	if err := c.healthToken.Update(ctx, lifecycle.Unreachable(r, scrubbed, timedOut)); err != nil {
 		return storageError(err)
 	}
 	o := lifecycle.AfterProbe(&c.healthToken.Health, r, cause, t.x.Scheduler.Latest())
-	t.Tried = t.Tried || o.Permanent
+	t.Tried, o.WholeSite = t.Tried || o.Permanent, o.Event == lifecycle.NotDue && t.holdsWholeSite(c, servedAt)
 	return observed(o)
 }

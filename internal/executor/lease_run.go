@@ -16,10 +16,14 @@ const leaseLength = 2 * time.Second
 
 // leaseRun does one lease's tasks, in order. Its fields belong to the lease's goroutine.
 type leaseRun struct {
-	x     *Executor
+	x    *Executor
+	seat *seat
+	// claim has the tasks. token is at first its own, and a borrowed one once a redirect has been followed to another site.
+	claim *scheduler.Lease
 	token *token
-	// borrowed are the other tokens in hand, and returned is set once all have been given back.
+	// borrowed and server are the other tokens in hand, and returned is set once all have been given back.
 	borrowed []*token
+	server   serverPlace
 	returned bool
 	job      *broker.Job
 	// ctx ends before the lease lapses, and storing only when NATS has long been away.
@@ -30,6 +34,10 @@ type leaseRun struct {
 
 	// handled counts the tasks that need no further request.
 	handled int
+	// following are the tasks after the one in hand, in its parcel.
+	following [][]byte
+	// servedNoted is set once the lease has told the fleet that its site serves pages.
+	servedNoted bool
 	// snoozed tasks go back to the queue together, at the end. The first of them is task number firstSnoozed.
 	snoozed      broker.Packer
 	firstSnoozed int
@@ -37,10 +45,9 @@ type leaseRun struct {
 	pages []*pageStage
 }
 
-func (x *Executor) runLease(lease *scheduler.Lease) {
-	x.capacity.takeSlot()
-	defer x.capacity.dropSlot()
-	l := &leaseRun{x: x, token: x.newToken(lease), storing: x.Link(), began: x.Clock.Now(), snoozed: broker.Packer{Job: lease.Job}}
+func (x *Executor) runLease(lease *scheduler.Lease, seat *seat) {
+	l := &leaseRun{x: x, seat: seat, claim: lease, token: x.newToken(lease), storing: x.Link(), began: x.Clock.Now()}
+	l.snoozed.Job = lease.Job
 	ctx, cancel := clock.WithEither(l.storing, x.Clock, lease.Context())
 	defer cancel()
 	l.ctx = ctx
@@ -57,6 +64,7 @@ func (x *Executor) runLease(lease *scheduler.Lease) {
 		done = min(done, l.awaitPages())
 	}
 	l.releaseBorrowed(0)
+	l.releaseServer()
 	if !l.returned {
 		x.Releasing()
 	}
@@ -65,7 +73,7 @@ func (x *Executor) runLease(lease *scheduler.Lease) {
 
 // run returns an error only if it cannot read the job or a parcel.
 func (l *leaseRun) run() (err error) {
-	lease := l.token.Lease
+	lease := l.claim
 	l.job = l.x.Catalog.Job(lease.Job)
 	if l.job == nil || lease.Cancelled {
 		// Tasks end without a try only on NATS's word: this worker may know of an earlier job of that name.
@@ -79,9 +87,7 @@ func (l *leaseRun) run() (err error) {
 		l.handled = lease.Spans[0].Len() // a later parcel may start the job anew
 		return nil
 	case l.job.State == broker.Removing && lease.Cancelled:
-		for _, span := range lease.Spans {
-			l.handled += span.Len()
-		}
+		l.handled = lease.Tasks()
 		return nil
 	case l.job.State != broker.Running && !lease.Cancelled, l.job.State != broker.Cancelled && lease.Cancelled:
 		return clock.Sleep(l.ctx, l.x.Clock, 20*time.Millisecond) // until the catalog has heard
@@ -108,10 +114,14 @@ func (l *leaseRun) runSpan(span scheduler.Span) (more bool, _ error) {
 		tasks = task.SplitParcel(parcel.Data)
 	}
 	for i := span.From; i < span.To; i++ {
-		if i < len(tasks) && (l.over() || !l.newTaskRun(parcel, i, tasks[i], span.Crashes).run()) {
-			return false, nil
+		if i < len(tasks) {
+			l.following = tasks[i+1:]
+			if l.over() || !l.newTaskRun(parcel, i, tasks[i], span.Crashes).run() {
+				return false, nil
+			}
 		}
 		l.handled++
+		l.seat.progress()
 	}
 	return true, nil
 }
@@ -141,8 +151,28 @@ func (l *leaseRun) returnTokens(keep int) {
 	}
 	l.returned = true
 	l.releaseBorrowed(0)
+	l.releaseServer()
 	l.x.Releasing()
-	l.token.ReturnToken(keep)
+	l.claim.ReturnToken(keep)
+}
+
+// moveTo swaps the lease's token for one of an idle site, so that its last task can follow a redirect there
+// without a trip through the queue, and over the same connection if that serves both names.
+func (l *leaseRun) moveTo(key, site string) bool {
+	if l.handled+1 < l.claim.Tasks() || l.x.Draining() || !l.jobRuns() {
+		return false
+	}
+	lease, _ := l.x.Scheduler.BorrowIfIdle(l.ctx, key, site) // after an error the queue is the way, too
+	if lease == nil {
+		return false
+	}
+	l.releaseBorrowed(0)
+	if l.token.Lease == l.claim {
+		l.claim.ReturnToken(l.handled + 1)
+	}
+	l.token = l.x.newToken(lease)
+	l.borrowed, l.servedNoted = append(l.borrowed, l.token), false
+	return true
 }
 
 // requeueSnoozed reports whether the snoozed tasks are back in the queue.
@@ -151,6 +181,6 @@ func (l *leaseRun) requeueSnoozed() bool {
 	for i := range parcels {
 		parcels[i].ID = clock.RandomID(l.x.Clock) // so that a second try stores none twice
 	}
-	w := write{x: l.x, job: l.job, parcel: l.token.Spans[0].Seq, token: l.token, lease: l, keep: l.handled}
+	w := write{x: l.x, job: l.job, parcel: l.claim.Spans[0].Seq, token: l.token, lease: l, keep: l.handled}
 	return w.persist(l.storing, func() error { return l.x.Queue.Publish(l.storing, parcels...) }) == nil
 }

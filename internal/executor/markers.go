@@ -39,7 +39,7 @@ func (t *taskRun) fetchOnce(ctx context.Context, c *call, f fetcher.PageFetcher)
 	before := t.Delivery
 	t.Delivery = max(before, lifecycle.MaybeSent) // first, as the downloader may panic
 	response, err := t.fetchUnderTokens(ctx, c, f)
-	if cause, known := errors.AsType[*task.Error](err); known && cause.Unsent {
+	if cause, known := errors.AsType[*task.Error](err); known && cause.Unsent || c.turnedAway {
 		t.Delivery = before
 		return response, cmp.Or(t.clearMarker(), err)
 	}

@@ -15,7 +15,7 @@ import (
 type pageStage struct {
 	// number is the task's place in its lease.
 	number int
-	// frontier and depth place a crawled page in its crawl.
+	// frontier, with its job, and depth place a crawled page in its crawl.
 	frontier string
 	depth    int
 	// finished may be read once ended is closed.
@@ -51,7 +51,7 @@ func (p *pageStages) leave(stage *pageStage) {
 
 // startPageStage takes the task away from its lease, to process and store its response. It then calls closeSite.
 func (t *taskRun) startPageStage(response *task.FetchResult, closeSite func()) {
-	stage := &pageStage{number: t.lease.handled, frontier: t.frontier(), depth: t.Task.State.Depth, ended: make(chan struct{})}
+	stage := &pageStage{number: t.lease.handled, frontier: t.job.Name + " " + t.frontier(), depth: t.Task.State.Depth, ended: make(chan struct{})}
 	t.lease.pages = append(t.lease.pages, stage)
 	t.lease, t.ctx = nil, t.storing
 	nearer := t.x.pageStages.enter(stage)
@@ -85,8 +85,7 @@ func (s *pageStage) await(c clock.Clock) {
 
 // awaitPages waits for the lease's page stages, and counts its tasks up to the first that is not finished.
 func (l *leaseRun) awaitPages() (done int) {
-	l.x.capacity.sleep()
-	defer l.x.capacity.wake()
+	defer l.seat.sleep(false)()
 	done = l.handled
 	for _, stage := range l.pages {
 		stage.await(l.x.Clock)

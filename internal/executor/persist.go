@@ -35,8 +35,7 @@ func (w write) persist(ctx context.Context, store func() error) error {
 	defer w.x.trouble.hold(w.job.Name, w.x.Catalog.Scrub(err.Error()))()
 	if w.lease != nil {
 		w.lease.returnTokens(w.keep)
-		w.x.capacity.sleep()
-		defer w.x.capacity.wake()
+		defer w.lease.seat.sleep(false)()
 	}
 	for tries := 0; err != nil && !errors.Is(err, errRemoved); tries++ {
 		if !errors.Is(err, broker.ErrNoJob) { // which the next attempt looks into

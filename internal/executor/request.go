@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/netip"
 	"time"
 
 	"github.com/fetchpoint/fetchpoint/internal/lifecycle"
@@ -34,6 +35,17 @@ type call struct {
 	// siteToken keeps the site's pace. healthToken takes what the answer says about the site,
 	// and is the same one unless the task's own proxy could forge that.
 	siteToken, healthToken *token
+	// began is when the downloader was called, and turnedAway is set if it then got no place at the server.
+	began      time.Time
+	turnedAway bool
+}
+
+// remaining is the time until both tokens may be used.
+func (c *call) remaining() time.Duration {
+	if c.healthToken == c.siteToken {
+		return c.siteToken.remaining()
+	}
+	return max(c.siteToken.remaining(), c.healthToken.remaining())
 }
 
 // delay is the longer of the tokens' delays.
@@ -78,7 +90,7 @@ func (t *taskRun) withTokens(ctx context.Context, c *call, use func() error) err
 	if err := t.takeTokens(ctx, c); err != nil {
 		return err
 	}
-	if err := t.admit(c); err != nil {
+	if err := t.admit(ctx, c); err != nil {
 		return err
 	}
 	if err := t.restoreCrawlDelay(ctx, c); err != nil {
@@ -112,7 +124,7 @@ func (t *taskRun) takeTokens(ctx context.Context, c *call) (err error) {
 		}
 	}
 	if c.siteToken == nil {
-		c.siteToken, err = l.borrow(ctx, siteKey, name, c.needless)
+		c.siteToken, err = l.borrow(ctx, c, siteKey)
 		if err == nil && c.needless != nil {
 			err = c.needless()
 		}
@@ -162,7 +174,18 @@ func (t *taskRun) send(ctx context.Context, c *call) (*task.FetchResult, error) 
 
 // fetchUnderTokens calls the downloader, and keeps the books even if that panics.
 func (t *taskRun) fetchUnderTokens(ctx context.Context, c *call, f fetcher.PageFetcher) (_ *task.FetchResult, err error) {
+	l := t.lease
+	c.began, c.turnedAway = t.x.Clock.Now(), false
+	c.AdmitServer = func(ctx context.Context, address netip.Addr) error {
+		err := l.admitServer(ctx, c, address)
+		c.turnedAway = err != nil
+		return err
+	}
 	defer func() {
+		l.seat.progress()
+		if c.turnedAway {
+			return
+		}
 		cause, known := errors.AsType[*task.Error](err)
 		if !known || !cause.Unsent || cause.Kind != task.KindPrivateAddress { // which reached nobody, so the next need not wait
 			now := t.x.Clock.Now()

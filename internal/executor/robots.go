@@ -24,6 +24,10 @@ const (
 // robotsSettings follow the five redirects that RFC 9309 asks for, whatever the site's own settings say.
 var robotsSettings = fetcher.Settings{Redirects: fetcher.Redirects{Follow: true, Max: 5}}
 
+func robotsURL(u task.URL) task.URL {
+	return task.URL{Scheme: u.Scheme, Host: u.Host, Port: u.Port, Target: "/robots.txt"}
+}
+
 // checkRobots refuses a request that robots.txt forbids, and applies its Crawl-delay.
 func (t *taskRun) checkRobots(ctx context.Context, page *call) error {
 	var rules *robots.Rules
@@ -46,16 +50,17 @@ func (t *taskRun) checkRobots(ctx context.Context, page *call) error {
 // robotsRules gets the rules of a page's origin as RFC 9309 says: a client error means that there are none,
 // and a server error that nothing may be fetched for now. fresh is set unless a cache had them.
 func (t *taskRun) robotsRules(ctx context.Context, page *call) (_ *robots.Rules, fresh bool, _ error) {
-	key := t.robotsKey(page, task.URL{Scheme: page.URL.Scheme, Host: page.URL.Host, Port: page.URL.Port, Target: "/robots.txt"})
-	file, ok := page.site.robots.get(key, t.x.Scheduler.Now())
+	key := t.robotsKey(page, robotsURL(page.URL))
+	file, ok := t.x.robots.get(key, t.x.Scheduler.Now())
 	if ok {
 		return file.rules, false, nil
 	}
 	asked := &task.Task{URL: key.url.String(), Job: t.job.Name, Proxy: page.Task.Proxy, Binary: true}
 	asked.State.LastProxy = page.Task.State.LastProxy
-	hops, elsewhere := 0, false
+	var path []task.URL
+	elsewhere := false
 	_, err := robotsSettings.Do(ctx, func(ctx context.Context, r *fetcher.Request) (_ *task.FetchResult, err error) {
-		hops, elsewhere = hops+1, !r.URL.SameOrigin(page.URL)
+		path, elsewhere = append(path, r.URL), !r.URL.SameOrigin(page.URL)
 		r.Anonymous, r.KeepFirst = page.Anonymous || elsewhere, robots.MaxBytes
 		file, fresh, err = t.robotsHop(ctx, page, &call{Request: r, purpose: forRobots, must: page.must})
 		return &task.FetchResult{Status: http.StatusFound, MovedTo: file.movedTo}, err
@@ -64,13 +69,18 @@ func (t *taskRun) robotsRules(ctx context.Context, page *call) (_ *robots.Rules,
 		file, err = robotsFile{expires: t.x.Scheduler.Now().Add(robotsLifetime)}, nil
 	}
 	if err != nil {
+		if o, isObstacle := errors.AsType[*obstacle](err); !isObstacle || o.Event != lifecycle.Stopped {
+			for _, moved := range path[:max(len(path)-1, 0)] { // they may lead somewhere else by the next try
+				t.x.shareRobots(t.robotsKey(page, moved), robotsFile{})
+			}
+		}
 		return nil, false, t.robotsFailed(ctx, page, elsewhere, err)
 	}
-	if hops > 1 {
+	if len(path) > 1 {
 		t.x.shareRobots(key, file)
 	}
-	page.site.robots.put(key, file)
-	return file.rules, fresh || hops > 1, nil
+	t.x.robots.put(key, file)
+	return file.rules, fresh || len(path) > 1, nil
 }
 
 // errRobotsShared ends the wait to fetch a file that another lease has now fetched.
@@ -121,12 +131,12 @@ func (t *taskRun) withRobotsLock(ctx context.Context, c *call, fetch func() erro
 		if held.Health.RobotsLock == mine {
 			break
 		}
-		if err := cmp.Or(t.lease.nap(ctx, 50*time.Millisecond), c.needless()); err != nil {
+		if err := cmp.Or(t.lease.nap(ctx, c, 50*time.Millisecond), c.needless()); err != nil {
 			return err
 		}
 	}
 	defer held.update(ctx, ratelimit.Update{Event: ratelimit.RobotsUnlocked})
-	if err := cmp.Or(c.needless(), t.admit(c)); err != nil { // another token may just have got it, or failed to
+	if err := cmp.Or(c.needless(), t.admit(ctx, c)); err != nil { // another token may just have got it, or failed to
 		return err
 	}
 	return fetch()
@@ -143,7 +153,7 @@ func (t *taskRun) readRobots(page *call, response *task.FetchResult, err error) 
 	case response.Status >= http.StatusInternalServerError:
 		return robotsFile{}, task.Errorf(task.KindStatus, "the server answered %d", response.Status)
 	case response.MovedTo != "":
-		return robotsFile{movedTo: response.MovedTo, expires: t.x.Scheduler.Now().Add(robotsMoveLifetime)}, nil
+		return robotsFile{movedTo: response.MovedTo, expires: file.expires}, nil
 	case response.Status/100 != 2:
 		return file, nil
 	}
@@ -174,5 +184,5 @@ func (t *taskRun) robotsFailed(ctx context.Context, page *call, elsewhere bool, 
 	if t.describe(page).OwnProxy && (elsewhere || cause.Kind != task.KindStatus) {
 		return observed(lifecycle.Observation{Event: lifecycle.Errored, Blame: lifecycle.BlameProxy, Cause: unavailable})
 	}
-	return t.noteOutage(ctx, page, unavailable)
+	return t.noteOutage(ctx, page, unavailable, cause.Kind == task.KindTimeout)
 }

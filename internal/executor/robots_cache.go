@@ -6,18 +6,14 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
-	"time"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/zeebo/xxh3"
 
 	"github.com/fetchpoint/fetchpoint/internal/web/robots"
 	"github.com/fetchpoint/fetchpoint/pkg/ratelimit"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
-
-// robotsMoveLifetime is short, as a redirect that leads to no rules may be temporary.
-const robotsMoveLifetime = time.Minute
 
 // robotsFile is what a URL on the way to a robots.txt answered: rules, which may be nil, or a redirect.
 type robotsFile struct {
@@ -46,56 +42,92 @@ func (k robotsKey) note() string {
 	return k.url.String() + " " + strconv.FormatUint(xxh3.HashString(k.agent+"\n"+k.job), 36)
 }
 
-// robotsCache is a worker's copy of the rules of a site's origins.
+// robotsCacheBytes bounds a worker's own copies of rules. When the newer half is full, the older one is dropped.
+const robotsCacheBytes = 32 << 20
+
+// robotsCache is a worker's copy of the rules of the origins that it has met lately.
 type robotsCache struct {
-	mu    sync.Mutex
-	files map[robotsKey]robotsFile
-	// delayRestored is the RecoveryEnd after which the site's Crawl-delay was last looked up in NATS.
-	delayRestored atomic.Int64
+	mu           sync.Mutex
+	newer, older map[robotsKey]robotsFile
+	newerBytes   int
 }
 
 func (c *robotsCache) get(key robotsKey, now ratelimit.Instant) (robotsFile, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	file := c.files[key]
-	return file, file.expires > now
+	file, isNewer := c.newer[key]
+	if !isNewer {
+		file = c.older[key]
+	}
+	valid := file.expires > now
+	if valid && !isNewer {
+		c.add(key, file)
+	}
+	return file, valid
 }
 
 func (c *robotsCache) put(key robotsKey, file robotsFile) {
+	key.url.Host = strings.Clone(key.url.Host) // which may be a part of a long URL
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.files) == 0 || len(c.files) >= 16 {
-		c.files = map[robotsKey]robotsFile{}
-	}
-	c.files[key] = file
+	c.add(key, file)
 }
 
-// A note in the fleet's cache is an expiry of 8 bytes, and then rules, or movedTag and a URL.
+func (c *robotsCache) add(key robotsKey, file robotsFile) {
+	const entryBytes = 512
+	if c.newer == nil || c.newerBytes > robotsCacheBytes/2 {
+		c.newer, c.older, c.newerBytes = map[robotsKey]robotsFile{}, c.newer, 0
+	}
+	c.newer[key] = file
+	c.newerBytes += entryBytes + file.rules.Size()
+}
+
+// A note in the fleet's cache is an expiry of 8 bytes, and then rules, or one of these tags and what it says.
 const (
-	expiryBytes = 8
-	movedTag    = ">"
+	expiryBytes   = 8
+	movedTag      = '>'
+	compressedTag = 'z'
+	compressFrom  = 4 << 10
 )
 
-func (x *Executor) shareRobots(key robotsKey, file robotsFile) {
-	content := movedTag + file.movedTo
-	if file.movedTo == "" {
-		encoded, _ := file.rules.MarshalBinary() // it never fails
-		content = string(encoded)
+func (f robotsFile) encode() string {
+	note := binary.BigEndian.AppendUint64(nil, uint64(f.expires))
+	if f.movedTo != "" {
+		return string(append(note, movedTag)) + f.movedTo
 	}
-	x.Scheduler.PutNote(key.note(), string(binary.BigEndian.AppendUint64(nil, uint64(file.expires)))+content)
+	rules, _ := f.rules.MarshalBinary() // it never fails
+	if len(rules) >= compressFrom {
+		note, rules = append(note, compressedTag), s2.EncodeBetter(nil, rules)
+	}
+	return string(note) + string(rules)
 }
 
-func (x *Executor) sharedRobots(ctx context.Context, key robotsKey) (file robotsFile, ok bool, _ error) {
+// decodeRobots returns an expired file for a note that is missing or cannot be read.
+func decodeRobots(note string) robotsFile {
+	if len(note) <= expiryBytes {
+		return robotsFile{}
+	}
+	file, content := robotsFile{expires: ratelimit.Instant(binary.BigEndian.Uint64([]byte(note[:expiryBytes])))}, []byte(note[expiryBytes:])
+	switch content[0] {
+	case movedTag:
+		file.movedTo = string(content[1:])
+		return file
+	case compressedTag:
+		content, _ = s2.Decode(nil, content[1:]) // after an error there is nothing to unmarshal
+	}
+	file.rules = new(robots.Rules)
+	if file.rules.UnmarshalBinary(content) != nil {
+		return robotsFile{}
+	}
+	return file
+}
+
+func (x *Executor) shareRobots(key robotsKey, file robotsFile) {
+	x.Scheduler.PutNote(key.note(), file.encode())
+}
+
+func (x *Executor) sharedRobots(ctx context.Context, key robotsKey) (_ robotsFile, ok bool, _ error) {
 	note, err := x.Scheduler.Note(ctx, key.note())
-	if err != nil || len(note) < expiryBytes {
-		return file, false, storageError(err)
-	}
-	file.expires = ratelimit.Instant(binary.BigEndian.Uint64([]byte(note[:expiryBytes])))
-	if target, moved := strings.CutPrefix(note[expiryBytes:], movedTag); moved {
-		file.movedTo = target
-	} else {
-		file.rules = new(robots.Rules)
-		err = file.rules.UnmarshalBinary([]byte(note[expiryBytes:]))
-	}
-	return file, err == nil && file.expires > x.Scheduler.Now(), nil
+	file := decodeRobots(note)
+	return file, file.expires > x.Scheduler.Now(), storageError(err)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/fetchpoint/fetchpoint/internal/lifecycle"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/plugins"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
@@ -23,7 +24,7 @@ func (t *taskRun) Download(ctx context.Context, asked *task.Task) (*task.FetchRe
 	if since := asked.Since; since != nil && leadsOn(asked) { // a 304 would hide its links
 		r.Task.Since = &task.Validators{Digest: since.Digest}
 	}
-	response, err := t.request(ctx, &call{Request: r, purpose: forPage, must: t.pointRequests > 0})
+	response, err := t.request(ctx, &call{Request: r, purpose: forPage, must: t.pointRequests > 0 || lifecycle.FallingBack(&t.Task)})
 	if err == nil && (response.MovedTo == "" || !t.policy.Home.Redirects.Follow) {
 		t.site.Settings.Judge(response)
 	}

@@ -3,6 +3,7 @@ package executor
 import (
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/fetchpoint/fetchpoint/internal/lifecycle"
@@ -37,7 +38,10 @@ type siteRuntime struct {
 	fetcher.Site
 	downloaders *Downloaders
 	chain       *plugins.Chain
-	robots      robotsCache
+	// served is set once the site has served this worker a page.
+	served atomic.Bool
+	// delayRestored is the RecoveryEnd after which the site's Crawl-delay was last looked up in NATS.
+	delayRestored atomic.Int64
 
 	mu       sync.Mutex
 	fetchers map[string]fetcher.PageFetcher

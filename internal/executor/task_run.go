@@ -8,6 +8,7 @@ import (
 	"github.com/fetchpoint/fetchpoint/internal/broker"
 	"github.com/fetchpoint/fetchpoint/internal/catalog"
 	"github.com/fetchpoint/fetchpoint/internal/lifecycle"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/plugins"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
@@ -133,8 +134,17 @@ func (t *taskRun) belongs() (_ lifecycle.Observation, ok bool) {
 		notDue.Until = t.x.Scheduler.Now().Add(pausedRecheck).Time()
 		return notDue, false
 	}
-	able := t.x.Alone || t.x.Downloaders.ByName[cmp.Or(t.Task.Downloader, t.policy.Site.Downloader)] != nil
-	return notDue, able && (t.token.Key == known.TokenKey(site) || t.token.Key == known.HealthKey(t.job.Name, &t.Task, t.url))
+	downloader, key := cmp.Or(t.Task.Downloader, t.policy.Site.Downloader), known.HealthKey(t.job.Name, &t.Task, t.url)
+	switch {
+	case !t.x.Alone && t.x.Downloaders.ByName[downloader] == nil:
+		return notDue, false
+	case t.token.Key == key, t.token.Key == known.TokenKey(site):
+		return notDue, true
+	case t.Redirected && downloader == fetcher.HTTP && !known.SitePaused(site) && t.lease.moveTo(key, site): // others have limits that only the queue keeps
+		t.token = t.lease.token
+		return notDue, true
+	}
+	return notDue, false
 }
 
 func (t *taskRun) fetch() (*task.FetchResult, error) {

@@ -9,13 +9,8 @@ import (
 	"github.com/fetchpoint/fetchpoint/pkg/ratelimit"
 )
 
-const (
-	// borrowTimeout bounds the wait for another site's token. Chance adds up to as much again, so
-	// that of two leases that wait for each other's token, one gives way first.
-	borrowTimeout = 5 * time.Second
-	// pausedRecheck is how soon to look again at a site that is paused where its own schedule cannot say so.
-	pausedRecheck = 5 * time.Second
-)
+// pausedRecheck is how soon to look again at a site that is paused where its own schedule cannot say so.
+const pausedRecheck = 5 * time.Second
 
 // token is a lease in use. Every request to a site goes between its wait and its Used.
 type token struct {
@@ -80,32 +75,21 @@ func (l *leaseRun) tryBorrow(ctx context.Context, key, site string) (*token, rat
 }
 
 // borrow waits for a token that the lease is not for. It ends the lease rather than wait long.
-// needless, if not nil, is asked between tries, and its error ends the wait.
-func (l *leaseRun) borrow(ctx context.Context, key, site string, needless func() error) (*token, error) {
-	timeout := ratelimit.Jittered(2*borrowTimeout, l.x.Clock.Random()) + min(l.x.Catalog.Policy(key, site).Delay, time.Minute)
-	deadline := l.x.Scheduler.Now().Add(timeout)
-	for {
-		borrowed, due, err := l.tryBorrow(ctx, key, site)
-		now := l.x.Scheduler.Now()
-		switch {
-		case borrowed != nil || err != nil:
-			return borrowed, err
-		case due > deadline:
-			return nil, stopUntil(now.Add(pausedRecheck))
-		case now > deadline:
-			return nil, stopUntil(now.Add(time.Second))
-		case !l.jobRuns():
-			return nil, errStopped
-		}
-		if err := l.nap(ctx, scheduler.BorrowRetry); err != nil {
-			return nil, err
-		}
-		if needless != nil {
-			if err := needless(); err != nil {
-				return nil, err
+func (l *leaseRun) borrow(ctx context.Context, c *call, key string) (borrowed *token, _ error) {
+	l.releaseServer()
+	wait := tokenWait{key: key, places: borrowPlaces, retry: scheduler.BorrowRetry, longer: min(l.x.Catalog.Policy(key, c.site.Name).Delay, time.Minute)}
+	tries := 0
+	err := l.queueFor(ctx, c, wait, func() (got bool, due ratelimit.Instant, err error) {
+		tries++
+		if tries > 1 && c.needless != nil {
+			if err := c.needless(); err != nil {
+				return false, 0, err
 			}
 		}
-	}
+		borrowed, due, err = l.tryBorrow(ctx, key, c.site.Name)
+		return borrowed != nil, due, err
+	})
+	return borrowed, err
 }
 
 // releaseBorrowed gives back all but the first keep of the borrowed tokens.
@@ -117,10 +101,12 @@ func (l *leaseRun) releaseBorrowed(keep int) {
 	l.borrowed = l.borrowed[:keep]
 }
 
-// nap waits without a slot. A worker that begins to drain stops waiting.
-func (l *leaseRun) nap(ctx context.Context, d time.Duration) error {
-	l.x.capacity.sleep()
-	defer l.x.capacity.wake()
+// nap lets other leases work meanwhile. A worker that begins to drain stops waiting.
+func (l *leaseRun) nap(ctx context.Context, c *call, d time.Duration) error {
+	if d > serverKept {
+		l.releaseServer()
+	}
+	defer l.seat.sleep(c.must)()
 	draining, err := l.x.Clock.Wait(ctx, l.x.draining.Done(), d)
 	if draining {
 		return errStopped
@@ -132,22 +118,18 @@ func (l *leaseRun) nap(ctx context.Context, d time.Duration) error {
 // unless it must wait because that would undo requests already made.
 func (l *leaseRun) awaitTokens(ctx context.Context, c *call) error {
 	for paced := false; ; {
-		wait := c.siteToken.remaining()
-		if c.healthToken != c.siteToken {
-			wait = max(wait, c.healthToken.remaining())
-		}
 		var err error
-		switch {
+		switch wait := c.remaining(); {
 		case wait > scheduler.ShortWait*5/4 && (!c.must || wait > max(c.delay(), time.Minute)):
 			return errStopped
 		case wait > 0:
-			err = l.nap(ctx, min(wait, scheduler.ShortWait))
+			err = l.nap(ctx, c, min(wait, scheduler.ShortWait))
 			if err == nil && !c.must && !l.jobRuns() {
 				return errStopped
 			}
 		case !paced && l.x.capacity.requests != nil:
 			paced, err = true, l.x.capacity.pace(ctx)
-		case !c.siteToken.Valid() || !c.healthToken.Valid():
+		case !l.seat.takeSlot(ctx), !c.siteToken.Valid() || !c.healthToken.Valid():
 			return errStopped
 		default:
 			return ctx.Err()

@@ -30,6 +30,8 @@ func (d *decider) decide() Action {
 		return Drop
 	case event == Answered:
 		return d.answered()
+	case d.fallsBack():
+		return d.fallBack()
 	case event == Errored && d.o.Blame != BlameWorker && d.o.Blame != BlameStorage:
 		return d.errored()
 	case d.Next.Delivery != NotSent: // all that follows would send the request again
@@ -38,6 +40,8 @@ func (d *decider) decide() Action {
 		return d.ownTrouble()
 	case event == Refused:
 		return d.sideRequestRefused()
+	case event == NotDue && d.o.WholeSite:
+		d.Health.PauseUntil = ratelimit.InstantOf(d.o.Until)
 	case event == NotDue:
 		return d.snooze(d.o.Until)
 	}
@@ -103,6 +107,8 @@ func (d *decider) errored() Action {
 	}
 	if restart {
 		t.State.Redirects, t.State.AsGet = nil, false
+	} else if cause.Unsent {
+		d.undoFallback()
 	}
 	return d.retry()
 }
@@ -110,10 +116,10 @@ func (d *decider) errored() Action {
 // pageRefused costs no attempt. The site's pause is wait enough the first time. After that the task
 // comes back ever more slowly, so that a page that is always refused leaves room for the others.
 func (d *decider) pageRefused() Action {
-	if d.waitedTooLong() || d.o.Pause.GaveUp {
+	state, pause := &d.Next.Task.State, d.o.Pause
+	if d.waitedTooLong() || pause.GaveUp || pause.Tries > 0 && state.Retries+1 >= pause.Tries {
 		return d.fail(d.throttled())
 	}
-	state := &d.Next.Task.State
 	if refusals := state.Retries - state.Failures; refusals > 0 {
 		return d.requeue(d.now.Add(min(d.retryWait(refusals), d.p.Site.GiveUp.Throttled)))
 	}
@@ -189,12 +195,14 @@ func (d *decider) requeue(notBefore time.Time) Action {
 }
 
 func (d *decider) snooze(until time.Time) Action {
+	d.undoFallback()
 	d.NotBefore = until
 	return Snooze
 }
 
 // release would lose the hops that the task has made, so one that has made any is queued anew.
 func (d *decider) release() Action {
+	d.undoFallback()
 	if d.Next.Redirected {
 		return Snooze
 	}
@@ -207,6 +215,9 @@ func (d *decider) fail(cause *task.Error) Action {
 }
 
 func (d *decider) throttled() *task.Error {
+	if !d.waitedTooLong() {
+		return task.Errorf(task.KindThrottled, "the server answers %d to every request", d.o.Pause.Status)
+	}
 	return task.Errorf(task.KindThrottled, "the server has answered %d for over %s", d.o.Pause.Status, d.p.Site.GiveUp.Throttled)
 }
 

@@ -23,6 +23,15 @@ var (
 	crawling = State{Task: task.Task{URL: "http://a/", Crawl: &task.Crawl{Depth: 1}}}
 )
 
+// bare is a task whose URL was given without a scheme.
+func bare(t task.Task) State {
+	t.URL = "https://a/"
+	t.MarkSchemeGuessed()
+	return State{Task: t}
+}
+
+var fellBackToHTTP = Decide(bare(task.Task{}), handshakeFails(false), defaultPolicy(0), noon).Next
+
 func (s State) delivered(d Delivery) State { s.Delivery = d; return s }
 
 func (s State) failed(times int) State {
@@ -58,6 +67,14 @@ func failure(kind task.Kind, blame Blame) Observation {
 	return Observation{Event: Errored, Cause: task.Errorf(kind, "why"), Blame: blame, Requested: true}
 }
 
+func unreachable(kind task.Kind) Observation {
+	return Observation{Event: NotDue, Cause: &task.Error{Kind: kind, Unsent: true}, Until: noon.Add(time.Second)}
+}
+
+func handshakeFails(badCertificate bool) Observation {
+	return Observation{Event: Errored, Cause: &task.Error{Kind: task.KindTLS, Unsent: true, Definite: badCertificate}}
+}
+
 func pointAsks(retry plugins.Retry) Observation {
 	o := failure("stale", BlamePage)
 	o.Retry = &retry
@@ -65,11 +82,13 @@ func pointAsks(retry plugins.Retry) Observation {
 }
 
 func (o Observation) paused(status int) Observation {
-	o.Pause = PauseOf(new(ratelimit.Health), Request{Parcel: 1}, status, ratelimit.Update{PauseUntil: ratelimit.InstantOf(noon.Add(time.Minute))})
+	o.Pause = PauseOf(new(ratelimit.Health), Request{Parcel: 1, Settings: new(fetcher.DefaultSettings()), Stake: Stake{Served: true}}, status, ratelimit.Update{PauseUntil: ratelimit.InstantOf(noon.Add(time.Minute))})
 	return o
 }
 
 func (o Observation) siteGivenUp() Observation   { o.Pause.GaveUp = true; return o }
+func (o Observation) neverWorked() Observation   { o.Pause.Tries = quickTries; return o }
+func (o Observation) wholeSite() Observation     { o.WholeSite = true; return o }
 func (o Observation) beforeRequest() Observation { o.Requested = false; return o }
 
 func (o Observation) keptByCrawl() Observation {
@@ -145,6 +164,21 @@ var specification = []struct {
 	{"it sees a ban", get.failed(1), pointAsks(plugins.Retry{Banned: true}), "retry in 2s, using an attempt, and pause the site for 2s"},
 	{"the ban has paused the site already", get, pointAsks(plugins.Retry{Banned: true}).paused(429), "retry in 1s, using an attempt"},
 
+	{"a host is down", get, unreachable(task.KindConnect).wholeSite(), "release, and pause the site for 1s"},
+	{"another of its ports works", get, unreachable(task.KindConnect), "snooze in 1s"},
+	{"a host that has never worked refuses twice", get.refused(1, time.Second), answer(503).paused(503).neverWorked(), "retry in 1s"},
+	{"and a third time", get.refused(2, time.Second), answer(503).paused(503).neverWorked(), "fail as throttled"},
+
+	{"a bare name has no HTTPS port", bare(task.Task{}), unreachable(task.KindConnect), "redirect"},
+	{"its handshake fails", bare(task.Task{}), handshakeFails(false), "redirect"},
+	{"its certificate is bad", bare(task.Task{}), handshakeFails(true), "fail as tls"},
+	{"it does not resolve", bare(task.Task{}), unreachable(task.KindDNS), "snooze in 1s"},
+	{"its answer over HTTPS breaks off", bare(task.Task{}), failure(task.KindReset, BlamePage), "retry in 1s, using an attempt"},
+	{"it has a body", bare(task.Task{Payload: task.Payload{Body: "b"}}), handshakeFails(false), "fail as tls"},
+	{"it has credentials", bare(task.Task{Headers: task.Header{"X-Key": {"k"}}}), handshakeFails(false), "fail as tls"},
+	{"HTTP is down too", fellBackToHTTP, unreachable(task.KindConnect), "snooze in 1s, from the start"},
+	{"HTTP answers with a status to retry", fellBackToHTTP, answer(500), "retry in 1s, using an attempt"},
+
 	{"a task is not due", get, Observation{Event: NotDue, Until: noon.Add(time.Hour)}, "snooze in 1h0m0s"},
 	{"it needs another site's token", get.justRedirected(), Observation{Event: NotDue}, "snooze"},
 	{"its lease stops", get, Observation{Event: Stopped}, "release"},
@@ -190,7 +224,7 @@ func TestWhatHoldsForEveryStateAndObservation(t *testing.T) {
 			ours := o.Event == Errored && (o.Blame == BlameWorker || o.Blame == BlameStorage)
 			for rule, holds := range map[string]bool{
 				"what may have been sent once is not sent again":   !again || s.Delivery == NotSent,
-				"a released task has made no hop that it loses":    d.Action != Release || !s.Redirected,
+				"a released task has made no hop that it loses":    d.Action != Release || !s.Redirected || FallingBack(&s.Task),
 				"a retry has a new number, which its id needs":     d.Action != Retry || d.Next.Task.State.Retries == s.Task.State.Retries+1,
 				"our own trouble uses no attempt":                  !ours || d.Next.Task.State.Failures == s.Task.State.Failures,
 				"our own trouble repeats no request without delay": !ours || !o.Requested || !again || d.NotBefore.After(noon),

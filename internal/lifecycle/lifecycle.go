@@ -48,6 +48,8 @@ type Observation struct {
 	Retry *plugins.Retry
 	// Until is when a task that is NotDue may go on. Zero means on another lease.
 	Until time.Time
+	// WholeSite means that the site's other tasks must wait as long, so that the site is paused and its backlog left as it is.
+	WholeSite bool
 	// Health is a change to the site's health that goes with the event.
 	Health ratelimit.Update
 
@@ -64,6 +66,8 @@ type Pause struct {
 	Refusal bool
 	// GaveUp is set if the fleet has now given up on the site's backlog.
 	GaveUp bool
+	// Tries, if not zero, is how often a task of a site that has never worked may be refused.
+	Tries int
 }
 
 // Event is the kind of an Observation.
@@ -130,7 +134,7 @@ const (
 	Retry
 	// Snooze queues the task again, and counts nothing.
 	Snooze
-	// Redirect goes on to the task's next hop.
+	// Redirect goes on to the task's next hop, or from HTTPS to HTTP.
 	Redirect
 	// Release leaves the task in the queue as it was, and ends the lease.
 	Release

@@ -22,6 +22,7 @@ type Request struct {
 	Alone  bool
 	// OwnProxy is set if the task's own proxy could break the connection, though not forge an answer.
 	OwnProxy bool
+	Stake    Stake
 }
 
 // A worker that could not reach a host leaves up to maxSkips chances to the others before it probes again.
@@ -34,7 +35,7 @@ const (
 // maySkip allows this worker to leave a probe to another.
 func Admit(h *ratelimit.Health, r Request, maySkip bool, now ratelimit.Instant) (_ Observation, admitted bool) {
 	if h.GaveUpOn(r.Parcel, now) {
-		return Permanent(task.Errorf(task.KindThrottled, "the site has refused every request for over %s", r.Settings.GiveUp.Throttled)), false
+		return Permanent(task.Errorf(task.KindThrottled, "the site has refused every request that was tried")), false
 	}
 	switch o := h.Outage(r.Origin, now); {
 	case o == nil:
@@ -48,6 +49,7 @@ func Admit(h *ratelimit.Health, r Request, maySkip bool, now ratelimit.Instant) 
 }
 
 // Assess says what a request's response, which may be nil or cut, and its error mean for the site's health.
+// For a host that it finds down it names only the event: Unreachable makes that update.
 func Assess(h *ratelimit.Health, r Request, response *task.FetchResult, cause *task.Error, now ratelimit.Instant) ratelimit.Update {
 	u := ratelimit.Update{Origin: r.Origin, Parcel: r.Parcel, NewTask: r.NewTask}
 	u.Limits = ratelimit.Limits{MaxSlowdown: r.Settings.MaxSlowdown, GiveUp: r.Settings.GiveUp.Throttled}
@@ -59,8 +61,11 @@ func Assess(h *ratelimit.Health, r Request, response *task.FetchResult, cause *t
 	switch {
 	case u.PauseUntil != 0 && status >= http.StatusBadRequest:
 		u.Event = ratelimit.Refused
+		if r.Robots && alwaysRefusal(status) { // which no page gets past. A refused page speaks only for itself.
+			u.Limits.Tries = refusalTries(r.Settings, r.Stake, status)
+		}
 	case cause != nil && BlameFor(r, cause) == BlameSite:
-		return Unreachable(r, cause)
+		return ratelimit.Update{Event: ratelimit.Unreachable}
 	case cause != nil:
 		if !r.OwnProxy && (cause.Kind == task.KindTimeout || cause.Kind == task.KindReset) {
 			u.Event = ratelimit.Errored
@@ -98,7 +103,7 @@ func alwaysRefusal(status int) bool {
 // PauseOf describes the pause that Assess has found in an answer, once the site's health has been updated.
 func PauseOf(h *ratelimit.Health, r Request, status int, u ratelimit.Update) *Pause {
 	return &Pause{
-		Status: status, Until: u.PauseUntil.Time(), GaveUp: h.RefusedUpTo >= r.Parcel,
+		Status: status, Until: u.PauseUntil.Time(), GaveUp: h.RefusedUpTo >= r.Parcel, Tries: refusalTries(r.Settings, r.Stake, status),
 		Refusal: alwaysRefusal(status) || status == http.StatusForbidden, // as quotas answer, with Retry-After
 	}
 }
@@ -115,9 +120,9 @@ func BlameFor(r Request, cause *task.Error) Blame {
 }
 
 // Unreachable is the update for a failed try to reach a request's origin.
-func Unreachable(r Request, cause *task.Error) ratelimit.Update {
+func Unreachable(r Request, cause *task.Error, timedOut bool) ratelimit.Update {
 	return ratelimit.Update{
-		Event: ratelimit.Unreachable, Origin: r.Origin, Parcel: r.Parcel, Limits: ratelimit.Limits{GiveUp: r.Settings.GiveUp.Unreachable},
+		Event: ratelimit.Unreachable, Origin: r.Origin, Parcel: r.Parcel, Limits: outageLimits(r.Settings, r.Stake, cause, timedOut),
 		Probe: ratelimit.Probe{Kind: string(cause.Kind), Message: cause.Message, Worker: r.Worker, Alone: r.Alone},
 	}
 }

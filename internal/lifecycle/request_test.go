@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"cmp"
+	"fmt"
 	"testing"
 	"time"
 
@@ -87,6 +88,38 @@ func TestWhenASiteMayBeAsked(t *testing.T) {
 			got = describe(get, Decide(get, o, defaultPolicy(0), noon))
 		}
 		if got != c.want {
+			t.Errorf("%s: %s, want %s", name, got, c.want)
+		}
+	}
+}
+
+func TestPatienceFollowsWhatIsAtStake(t *testing.T) {
+	refused, noSuchName := &task.Error{Kind: task.KindConnect}, &task.Error{Kind: task.KindDNS, Definite: true}
+	const long = "25 tries in 10m0s"
+	for name, c := range map[string]struct {
+		stake           Stake
+		cause           *task.Error
+		timedOut, fixed bool
+		want            string
+	}{
+		"never answered":               {cause: refused, want: "3 tries in 3s"},
+		"never answered, and slow":     {cause: refused, timedOut: true, want: "2 tries in 1s"},
+		"no such name":                 {cause: noSuchName, want: "3 tries in 3s"},
+		"no such name, with a backlog": {cause: noSuchName, stake: Stake{Backlog: 11}, want: "6 tries in 20s"},
+		"a large backlog":              {cause: refused, stake: Stake{Backlog: 11}, want: long},
+		"it was working":               {cause: noSuchName, stake: Stake{Reached: true}, want: long},
+		"nothing else answers either":  {cause: refused, stake: Stake{Offline: true}, want: long},
+		"give_up is set":               {cause: noSuchName, fixed: true, want: long},
+	} {
+		r, h := request(), new(ratelimit.Health)
+		r.Alone, r.Stake, r.Settings.GiveUp.UnreachableFixed = true, c.stake, c.fixed
+		tries, at := 0, now
+		for o := (Observation{Until: noon}); !o.Permanent; tries++ {
+			at = ratelimit.InstantOf(o.Until)
+			h.Apply(Unreachable(r, c.cause, c.timedOut), at)
+			o = AfterProbe(h, r, c.cause, at)
+		}
+		if got := fmt.Sprint(tries, " tries in ", at.Sub(now)); got != c.want {
 			t.Errorf("%s: %s, want %s", name, got, c.want)
 		}
 	}

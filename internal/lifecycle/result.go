@@ -16,6 +16,9 @@ func FillResult(r *task.FetchResult, s *State, next task.URL, now time.Time) {
 	t := &s.Task
 	r.Key, r.ID, r.Job, r.Meta = t.State.Key, cmp.Or(t.ID, t.State.Key), t.Job, t.Meta
 	r.URL, r.Redirects = task.WithoutCredentials(t.URL), t.State.Redirects
+	if fellBack(t) {
+		r.Redirects = r.Redirects[1:]
+	}
 	r.Round, r.Depth, r.Parent = t.State.Round, t.State.Depth, t.State.Parent
 	if next == (task.URL{}) {
 		r.ID, r.URL, r.Attempts = text.Clip(r.ID, task.MaxIDBytes), text.Clip(r.URL, task.MaxURLBytes), 0
@@ -84,11 +87,11 @@ func WithoutPage(r *task.FetchResult, cause *task.Error) *task.FetchResult {
 
 // Afresh returns a task as `seeder retry` queues it again: without its tries, hops and waits.
 func Afresh(t task.Task) *task.Task {
-	s := t.State
+	s, guessed := t.State, t.SchemeGuessed() || fellBack(&t)
 	t.NotBefore = time.Time{}
 	t.State = task.State{
 		Key: s.Key, Round: s.Round, Frontier: s.Frontier, Depth: s.Depth, Nesting: s.Nesting, Parent: s.Parent,
-		Baseline: s.Baseline, Rejected: s.Rejected,
+		Baseline: s.Baseline, Rejected: s.Rejected, AsGet: guessed,
 	}
 	return &t
 }

@@ -82,6 +82,7 @@ func (n *Node) join(ctx context.Context) error {
 		Policy: n.catalog.Policy, Room: n.room, Finished: n.finished, Electable: n.electable, Elected: n.lead,
 		Capacity: func(downloader string) int { return n.executor.Capacity(downloader) },
 		Job:      func(name string) scheduler.JobState { return n.executor.JobState(name) },
+		JobRoom:  func(name string) int { return n.executor.JobRoom(name) },
 		Granted:  func(lease *scheduler.Lease) { n.executor.Start(lease) },
 	})
 	if err != nil {

@@ -28,7 +28,7 @@ type Stats struct {
 func (n *Node) Stats() Stats {
 	load := n.executor.Load()
 	return Stats{
-		Fetches: load.Fetches, Slots: n.Executor.Fetches, Tokens: load.Leases, Results: load.Results,
+		Fetches: load.Fetches, Slots: load.Slots, Tokens: load.Leases, Results: load.Results,
 		NATS: n.Storage.Link.Connected(), Redis: n.scheduler.Identity() != "",
 		Leader: n.terms.Load() > 0, Draining: n.executor.Draining(), Fenced: n.fence.Why(),
 	}
@@ -66,18 +66,23 @@ func (n *Node) Report() *broker.Report {
 		}
 		report.Lanes = append(report.Lanes, broker.LaneReport{Job: lane.Job, Downloader: lane.Downloader, Tasks: lane.Tasks, DueSites: lane.DueSites})
 	}
-	for _, site := range snapshot.Sites {
+	servers, lookups := make([]string, len(snapshot.Sites)), clock.NewGroup(n.Clock)
+	for i := range servers {
+		lookups.Go(func() { servers[i] = n.executor.AwaitedServer(ctx, snapshot.Sites[i].Key) })
+	}
+	lookups.Wait()
+	for i, site := range snapshot.Sites {
 		pause := max(site.Health.PausedUntil.Sub(now), site.Policy.NotBefore.Sub(now), 0)
 		least := pause.Seconds() + site.Delay.Seconds()*float64(site.Tasks/site.Concurrency)
 		report.Sites = append(report.Sites, broker.SiteReport{
-			Site: site.Key, Tasks: site.Tasks, Jobs: site.Jobs, Waiting: n.explain(&site, now), MinSeconds: least,
+			Site: site.Key, Tasks: site.Tasks, Jobs: site.Jobs, Waiting: n.explain(&site, servers[i], now), MinSeconds: least,
 		})
 	}
 	return report
 }
 
-// explain says why a site goes no faster.
-func (n *Node) explain(site *scheduler.SiteSnapshot, now ratelimit.Instant) string {
+// explain says why a site goes no faster. server is the address at which it waits for a place, if any.
+func (n *Node) explain(site *scheduler.SiteSnapshot, server string, now ratelimit.Instant) string {
 	running := false
 	for job := range site.Jobs {
 		running = running || n.catalog.JobState(job) != scheduler.Paused
@@ -88,6 +93,8 @@ func (n *Node) explain(site *scheduler.SiteSnapshot, now ratelimit.Instant) stri
 		return "the site is paused"
 	case !running:
 		return "its job is paused"
+	case server != "":
+		return "its server, " + server + ", has as many requests as server_concurrency allows"
 	case len(h.Outages) > 0:
 		o := h.Outages[0]
 		return fmt.Sprintf("unreachable for %s (%s: %s)", short(now.Sub(o.Since)), o.Kind, o.Message)

@@ -64,7 +64,7 @@ func (e *edit) grantOne() bool {
 	q := &e.Queues[i]
 	size := cancelledTasks
 	if !cancelled {
-		if e.Health.Refusing() {
+		if e.Health.Stuck() {
 			q.cut(e.s.clock.Random())
 		}
 		_, tokens := e.Health.Pace(e.policy.Policy)
@@ -87,7 +87,7 @@ func (e *edit) rotate(i int) {
 	q := e.Queues[i]
 	e.Queues = append(slices.Delete(e.Queues, i, i+1), q)
 	j := slices.IndexFunc(e.Queues, func(other queue) bool { return other.Job == q.Job && other.Front != q.Front })
-	if j >= 0 && len(e.Queues) > 2 && !e.Health.Refusing() {
+	if j >= 0 && len(e.Queues) > 2 && !e.Health.Stuck() {
 		sibling := e.Queues[j]
 		e.Queues = append(slices.Delete(e.Queues, j, j+1), sibling)
 	}
@@ -105,7 +105,7 @@ func (e *edit) chooseQueue(haveToken bool) (best int, cancelled bool) {
 		case state == Cancelled && e.s.held.cancelled < cancelledLimit:
 			return i, true
 		case state != Running || !haveToken || e.s.room(cmp.Or(q.Downloader, e.policy.Downloader)) <= 0:
-		case best >= 0 && e.Health.Refusing(): // all queues take turns, to find a page that the site does serve
+		case best >= 0 && e.Health.Stuck(): // all queues take turns, to find a page that the site does serve
 		case best < 0 || q.Priority > e.Queues[best].Priority:
 			best = i
 		case q.Priority == e.Queues[best].Priority && q.Job == e.Queues[best].Job && q.Front:
@@ -122,7 +122,7 @@ func (e *edit) lease(c claim, rested ratelimit.Instant) *Lease {
 	e.Claims = append(e.Claims, c)
 	l := &Lease{
 		Key: e.key, Site: cmp.Or(e.Site, e.key), Job: c.Class.Job, Spans: slices.Clone(c.Spans), Cancelled: c.Tokenless,
-		Health: e.Health.Clone(), RecoveryEnd: e.s.fleet.recoveryEnd, scheduler: e.s, session: e.s.session, id: c.ID,
+		Health: e.Health.Clone(), RecoveryEnd: e.s.fleet.recoveryEnd, Backlog: e.tasks(), scheduler: e.s, session: e.s.session, id: c.ID,
 		needs: cmp.Or(c.Class.Downloader, e.policy.Downloader),
 	}
 	if e.Rests.Remove(rested) {

@@ -110,7 +110,8 @@ func (r *rig) start(downloaders ...string) (*Scheduler, *link) {
 			defer r.mu.Unlock()
 			return r.jobs[name]
 		},
-		Room: func() int { return int(r.room.Load()) },
+		JobRoom: func(string) int { return 1000 },
+		Room:    func() int { return int(r.room.Load()) },
 		Granted: func(l *Lease) {
 			r.room.Add(-1)
 			r.leases <- l
@@ -177,13 +178,6 @@ func (r *rig) next() *Lease {
 func (r *rig) release(l *Lease, done int) {
 	r.room.Add(1)
 	l.Release(done)
-}
-
-func tasksOf(l *Lease) (total int) {
-	for _, span := range l.Spans {
-		total += span.Len()
-	}
-	return total
 }
 
 func (r *rig) awaitAllFinished() {

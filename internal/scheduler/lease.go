@@ -22,6 +22,8 @@ type Lease struct {
 	Cancelled bool
 	// Health is as of the grant, or the last Update.
 	Health ratelimit.Health
+	// Backlog counts the site's unfinished tasks, of all jobs, as of the grant.
+	Backlog int
 	// RecoveryEnd, if not zero, is when the wait after the store's last loss of data ended.
 	RecoveryEnd ratelimit.Instant
 	// Used is when the token's last response ended, or zero. The holder waits out the
@@ -39,6 +41,9 @@ type Lease struct {
 	queued   []ratelimit.Update
 	returned bool
 }
+
+// Tasks counts the lease's tasks.
+func (l *Lease) Tasks() int { return countTasks(l.Spans) }
 
 // Context ends before the lease lapses.
 func (l *Lease) Context() context.Context { return l.session.ctx }
@@ -104,52 +109,6 @@ func (l *Lease) giveBack(keep int) func(*edit) {
 		}
 		e.shorten(l, keep)
 	}
-}
-
-// BorrowRetry is how soon to call Borrow again. A token is kept free for ten times as long.
-const BorrowRetry = 50 * time.Millisecond
-
-// Borrow takes a token without tasks, for a request that cannot be queued as one. If there is
-// none to take it returns nil, and when one is due, or zero if all are held.
-func (s *Scheduler) Borrow(ctx context.Context, key, site string) (*Lease, ratelimit.Instant, error) {
-	var lease *Lease
-	var due ratelimit.Instant
-	var stored, abandoned bool // like lease and due, these belong to the scheduler's goroutine until it answers
-	releaseIfAbandoned := func() {
-		if stored && abandoned && lease != nil {
-			s.held.add(lease, -1)
-			s.leases--
-			s.enlist(key, lease.stored, operation{apply: func(e *edit) { e.restToken(lease, lease.Used); e.finishClaim(lease) }})
-		}
-	}
-	_, err := ask(ctx, s, 1, func(_ int, answer func(struct{}, error)) {
-		s.enlist(key, "", operation{
-			fence: s.session,
-			apply: func(e *edit) { lease, due = e.lend(site) },
-			done: func(err error) {
-				stored = err == nil
-				releaseIfAbandoned()
-				answer(struct{}{}, err)
-			},
-		})
-	})
-	if err != nil {
-		s.post(func() { abandoned = true; releaseIfAbandoned() })
-		return nil, 0, err
-	}
-	return lease, due, nil
-}
-
-func (e *edit) lend(site string) (*Lease, ratelimit.Instant) {
-	e.adopt(site)
-	e.reap()
-	due, rested, free := e.nextToken(0)
-	if !free || due > e.now {
-		e.Wanted = e.now.Add(10 * BorrowRetry)
-		return nil, due
-	}
-	e.Wanted = 0
-	return e.lease(claim{}, rested), 0
 }
 
 // adopt notes whose policy the record follows.

@@ -126,8 +126,10 @@ func (s *Scheduler) addPicks(b *batch) {
 			case d.waits[lane.set] > s.Now():
 			case state == Cancelled && s.held.cancelled <= cancelledLimit/2:
 				tier = append(tier, pick{Set: lane.set, Limit: min(b.Want, cancelledLimit/4), Early: true})
-			case state == Running && s.room(lane.Downloader) > 0:
-				tier = append(tier, pick{Set: lane.set, Limit: min(b.Want, s.room(lane.Downloader))})
+			case state == Running:
+				if room := min(b.Want, s.room(lane.Downloader), s.config.JobRoom(lane.Job)-s.promised); room > 0 {
+					tier = append(tier, pick{Set: lane.set, Limit: room})
+				}
 			}
 		}
 		for i := range tier {

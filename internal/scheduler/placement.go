@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -53,10 +54,11 @@ func (e *edit) list(set string, score int64, mayBeThere bool) {
 func (e *edit) score(set string, due ratelimit.Instant, free bool) int64 {
 	var first uint64
 	var job string
+	front := false
 	for i := range e.Queues {
 		q := &e.Queues[i]
-		if seq := q.first(); seq != 0 && (first == 0 || seq < first) && (len(e.Queues) == 1 || q.lane().set() == set) {
-			first, job = seq, q.Job
+		if seq := q.first(); seq != 0 && (len(e.Queues) == 1 || q.lane().set() == set) {
+			first, job, front = min(seq, cmp.Or(first, seq)), q.Job, front || q.Front
 		}
 	}
 	switch {
@@ -76,6 +78,8 @@ func (e *edit) score(set string, due ratelimit.Instant, free bool) int64 {
 		return int64(e.now.Add(lookAgainAfter))
 	case e.tokensHeld() > 0:
 		return firstDueScore - 1 // after the sites that have no token out
+	case front:
+		return int64(e.now) // due sites come before ready ones, so a task that has begun goes before those that have not
 	}
 	return int64(first)
 }

@@ -51,6 +51,8 @@ type Config struct {
 	Job    func(name string) JobState
 	// Room returns how many more leases the worker wants. Call Nudge when that rises from zero.
 	Room func() int
+	// JobRoom returns how many of those may be for one job.
+	JobRoom func(name string) int
 	// Granted takes a new lease, which must be released.
 	Granted func(*Lease)
 	// Finished takes parcels whose tasks are all done. Delete them, then call Deleted.

@@ -67,7 +67,7 @@ func runRandomWork(t *testing.T, store Store, seed uint64) {
 	done, requests := map[taskID]int{}, map[string][]request{}
 	for handed := 0; handed < total; {
 		l := r.next()
-		bite := random.IntN(tasksOf(l) + 1)
+		bite := random.IntN(l.Tasks() + 1)
 		handed += bite
 		turns.Go(func() {
 			left := bite
@@ -155,7 +155,7 @@ func TestSitesThatAreNotDueAreSkipped(t *testing.T) {
 			if l.Key != key || l.Cancelled != cancelled {
 				t.Fatalf("got %s (cancelled %t), want %s (cancelled %t)", l.Key, l.Cancelled, key, cancelled)
 			}
-			r.release(l, tasksOf(l))
+			r.release(l, l.Tasks())
 		}
 		expect("free", false)
 

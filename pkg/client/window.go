@@ -176,7 +176,7 @@ func (w *window) add(ctx context.Context, t *task.Task) error {
 // flush ends the window with the tasks read so far.
 func (w *window) flush(ctx context.Context) error {
 	at := w.s.checkpoint
-	at.Start, at.End, at.Digest, at.Parcels = at.End, w.read, w.digest, 0
+	at.Start, at.End, at.Digest, at.Parcels, at.Guesses = at.End, w.read, w.digest, 0, true
 	return w.store(ctx)
 }
 
@@ -190,6 +190,9 @@ func (w *window) store(ctx context.Context) error {
 func (w *window) pack(ctx context.Context, given *task.Task) error {
 	t := *given
 	t.Job, t.State = "", task.State{Key: w.s.run.ID + "." + strconv.FormatInt(w.read, 10)}
+	if at := w.s.checkpoint; given.SchemeGuessed() && (w.read > at.End || at.Guesses) { // a window is resumed as it was first packed
+		t.MarkSchemeGuessed()
+	}
 	u, err := t.Validate()
 	if given.State.Rejected != "" {
 		err = errors.New(given.State.Rejected)

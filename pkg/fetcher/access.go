@@ -33,3 +33,19 @@ func (s *Settings) Trusts(job string) bool {
 func (s *Settings) ProxyCanRead(t *task.Task, u task.URL) bool {
 	return t.Proxy != "" && (u.Scheme != "https" || s.TLS.SkipVerify)
 }
+
+// HasCredentials reports whether a task's request carries any credentials, its own or the site's.
+func (s *Settings) HasCredentials(t *task.Task) bool {
+	own := len(t.Cookies) > 0 || task.WithoutCredentials(t.URL) != t.URL || hasPrivateHeader(t.Headers)
+	login := slices.ContainsFunc(s.Plugins, func(p Plugin) bool { return p.Name == "login" })
+	return own || s.Trusts(t.Job) && (len(s.Cookies) > 0 || s.TLS.Cert != "" || login || hasPrivateHeader(s.Headers))
+}
+
+func hasPrivateHeader[V string | task.Strings](headers map[string]V) bool {
+	for name := range headers {
+		if !task.PublicHeader(name) {
+			return true
+		}
+	}
+	return false
+}

@@ -14,6 +14,8 @@ type Settings struct {
 	Delay       time.Duration `yaml:"delay"`
 	Concurrency int           `yaml:"concurrency"`
 	Rate        Rate          `yaml:"rate"`
+	// ServerConcurrency bounds the requests to the site's address, through all of its names. A higher Concurrency raises it.
+	ServerConcurrency int `yaml:"server_concurrency"`
 	// Budget names a set of tokens that this site shares with others.
 	Budget string     `yaml:"budget"`
 	Robots RobotsMode `yaml:"robots"`
@@ -66,6 +68,10 @@ const (
 type GiveUp struct {
 	Unreachable time.Duration `yaml:"unreachable"`
 	Throttled   time.Duration `yaml:"throttled"`
+	// A time that is not fixed is only the longest wait: a host that has never worked is given up sooner.
+	// Site settings fix the times that they name.
+	UnreachableFixed bool `yaml:"-"`
+	ThrottledFixed   bool `yaml:"-"`
 }
 
 // Timeouts bound one request. Connect covers DNS, the proxy and TLS.
@@ -140,7 +146,7 @@ const (
 // DefaultSettings returns the settings of a site that nobody configured.
 func DefaultSettings() Settings {
 	return Settings{
-		Delay: 200 * time.Millisecond, Concurrency: 1, Robots: ObeyRobots,
+		Delay: 200 * time.Millisecond, Concurrency: 1, ServerConcurrency: 16, Robots: ObeyRobots,
 		MaxPause: time.Hour, MaxSlowdown: 5 * time.Second,
 		GiveUp:     GiveUp{Unreachable: 10 * time.Minute, Throttled: time.Hour},
 		Downloader: HTTP, UserAgent: DefaultUserAgent, CookieJar: true,

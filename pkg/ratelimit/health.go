@@ -31,6 +31,11 @@ func (h *Health) Troubled() bool {
 // that it refuses, so the next request should be for an unrelated one.
 func (h *Health) Refusing() bool { return h.RefusedSince != 0 && h.Strikes >= 2 }
 
+// Stuck reports whether the tasks at the front of the site's queue may be holding up others that would succeed.
+func (h *Health) Stuck() bool {
+	return h.Refusing() || slices.ContainsFunc(h.Outages, func(o Outage) bool { return o.DeadUpTo == 0 && h.PausedUntil >= o.NextProbe })
+}
+
 // GaveUpOn reports whether a parcel's tasks are to end untried, as the site refuses everything.
 func (h *Health) GaveUpOn(parcel uint64, now Instant) bool {
 	return h.RefusedUpTo >= parcel && now.Sub(h.PausedUntil) < verdictLifetime
@@ -90,6 +95,8 @@ type Limits struct {
 	Delay, MaxSlowdown time.Duration
 	// GiveUp is how long the refusals, or the outage, may last.
 	GiveUp time.Duration
+	// Tries, if not zero, gives up sooner, after so many failures in a row.
+	Tries int
 }
 
 // Apply changes the health by an update.
@@ -156,6 +163,9 @@ func (h *Health) noteRefusal(u Update, now Instant) {
 		return // requests that were in flight together count as one
 	}
 	h.strike(u.Limits)
+	if u.Limits.Tries > 0 && h.Strikes >= u.Limits.Tries {
+		h.RefusedUpTo = max(h.RefusedUpTo, u.Parcel)
+	}
 	if !u.NewTask {
 		return
 	}

@@ -60,8 +60,8 @@ func (h *Health) endOutage(origin string) {
 	h.Outages = slices.DeleteFunc(h.Outages, func(o Outage) bool { return o.Origin == origin })
 }
 
-// noteProbe gives up on the waiting tasks once the outage has lasted for GiveUp and a second
-// worker has seen it, or for twice as long if none has.
+// noteProbe gives up on the waiting tasks once the outage has lasted for GiveUp, or for Tries
+// probes, and a second worker has seen it. If none has, it takes twice GiveUp.
 func (h *Health) noteProbe(u Update, now Instant) {
 	h.Outages = slices.DeleteFunc(h.Outages, func(o Outage) bool {
 		stale := now.Sub(o.NextProbe)
@@ -80,11 +80,12 @@ func (h *Health) noteProbe(u Update, now Instant) {
 
 	giveUp := u.Limits.GiveUp
 	deadline := o.Since.Add(giveUp)
-	if !o.Confirmed && !u.Probe.Alone && now >= deadline && giveUp > 0 {
+	certain := o.Confirmed || u.Probe.Alone
+	if !certain && now >= deadline && giveUp > 0 {
 		deadline = deadline.Add(giveUp + longestProbeGap)
 	}
 	switch {
-	case now >= deadline:
+	case now >= deadline, certain && u.Limits.Tries > 0 && o.NextProbe <= now && o.Probes+1 >= u.Limits.Tries:
 		o.DeadUpTo, o.NextProbe = max(o.DeadUpTo, u.Parcel), now
 	case o.NextProbe <= now:
 		o.NextProbe = min(now.Add(Doubled(time.Second, o.Probes, longestProbeGap)), deadline)

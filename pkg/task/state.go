@@ -1,6 +1,9 @@
 package task
 
-import "time"
+import (
+	"net/http"
+	"time"
+)
 
 // State is what a task carries from one parcel to the next: who it is, and how far it got.
 type State struct {
@@ -25,7 +28,7 @@ type State struct {
 
 	// Redirects are the hops so far; the last one's Location is the next URL to request.
 	Redirects []Redirect `msgpack:"redirects,omitempty"`
-	// AsGet is set once a redirect has turned the request into a GET.
+	// AsGet is set once a redirect has turned the request into a GET. Before any redirect it means SchemeGuessed.
 	AsGet bool `msgpack:"as_get,omitempty"`
 
 	// Frontier names the set of URLs that this task's crawl or sitemap has queued.
@@ -45,3 +48,12 @@ func (t *Task) NextURL() string {
 	}
 	return t.URL
 }
+
+// MarkSchemeGuessed says that the URL was given without a scheme, and that https was put in. Such a task
+// falls back to HTTP if the host has no working HTTPS. It does nothing to a task that is not a plain GET.
+//
+// The mark is stored in a field that every worker of format version 1 knows, as they refuse any other.
+func (t *Task) MarkSchemeGuessed() { t.State.AsGet = t.Verb() == http.MethodGet && !t.HasPayload() }
+
+// SchemeGuessed reports whether the task is so marked, and has yet to get an answer.
+func (t *Task) SchemeGuessed() bool { return t.State.AsGet && len(t.State.Redirects) == 0 }

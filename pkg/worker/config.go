@@ -28,9 +28,8 @@ type Redis = scheduler.RedisConfig
 
 // The defaults of Config.
 const (
-	DefaultFetches = 256
-	DefaultLease   = scheduler.DefaultLease
-	DefaultGrace   = 30 * time.Second
+	DefaultLease = scheduler.DefaultLease
+	DefaultGrace = 30 * time.Second
 )
 
 // Config sets a worker up. Only NATS and Redis are required.
@@ -42,7 +41,8 @@ type Config struct {
 	// Lease is how long a silent worker keeps its tokens. All of a fleet's workers need the same.
 	Lease time.Duration
 
-	// Fetches bounds the requests in progress.
+	// Fetches is a hard cap on the requests in progress. With zero, their number follows the machine's
+	// memory, file descriptors and cores, and those that wait on silent hosts hold up no others.
 	Fetches int
 	// RequestsPerSecond and BytesPerSecond cap this worker, across all sites. Zero is no cap.
 	RequestsPerSecond float64
@@ -95,7 +95,7 @@ func (c Config) withDefaults() (Config, error) {
 	if c.Lease != 0 && c.Lease < time.Second {
 		return c, errors.New("a lease is at least 1s")
 	}
-	c.Fetches, c.Grace, c.Lease = cmp.Or(c.Fetches, DefaultFetches), cmp.Or(c.Grace, DefaultGrace), cmp.Or(c.Lease, DefaultLease)
+	c.Grace, c.Lease = cmp.Or(c.Grace, DefaultGrace), cmp.Or(c.Lease, DefaultLease)
 	c.Log = cmp.Or(c.Log, slog.Default())
 	c.NATS.Log = cmp.Or(c.NATS.Log, c.Log)
 	if c.Secrets == nil {

@@ -60,10 +60,7 @@ func (w *Worker) connect(ctx context.Context, config Config) (err error) {
 	if w.broker, err = broker.Connect(ctx, config.NATS, broker.Forever); err != nil {
 		return err
 	}
-	options := executor.Options{
-		Fetches: config.Fetches, RequestsPerSecond: config.RequestsPerSecond, Crowded: config.Crowded,
-		Downloaders: w.downloaders, Stored: config.Stored,
-	}
+	options := executor.Options{Limits: limitsOf(config), Downloaders: w.downloaders, Stored: config.Stored}
 	if embedded := config.Embedded; embedded != nil {
 		w.store = scheduler.NewMemoryStore(clock.System, embedded.Resumed)
 		options.Alone, options.Answered = true, embedded.Answered
@@ -76,7 +73,7 @@ func (w *Worker) connect(ctx context.Context, config Config) (err error) {
 		Settings: catalog.Settings{Defaults: config.Defaults, Sites: config.Sites, Secrets: config.Secrets},
 		Executor: options,
 		Self: broker.WorkerInfo{
-			ID: rand.Text()[:8], Host: host, Version: version.String(), Started: time.Now().UTC(), Slots: config.Fetches,
+			ID: rand.Text()[:8], Host: host, Version: version.String(), Started: time.Now().UTC(),
 			Downloaders: slices.Sorted(maps.Keys(w.downloaders.ByName)), Plugins: w.downloaders.Points.Names(),
 		},
 	})

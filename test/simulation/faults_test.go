@@ -122,7 +122,7 @@ func (w *world) planFaults() {
 			w.operator.sleep(w.between(0, 8*time.Second))
 			w.trace("fault: the network of %s is broken", k.id)
 			w.faults++
-			k.offline = true
+			k.offline, w.wentOffline = true, true
 			w.operator.sleep(w.between(0, 8*time.Second))
 			k.offline = false
 		})

@@ -2,7 +2,9 @@ package simulation
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/fetchpoint/fetchpoint/internal/broker"
@@ -47,6 +49,7 @@ func (w *world) makeWeb() {
 	w.web = &web{sites: map[string]*site{}, asked: map[string]int{}}
 	add := func(kind siteKind, p pace) *site {
 		s := &site{name: fmt.Sprintf("%s%d.%s.test", kind, len(w.sites), p.label), kind: kind, pace: p}
+		s.address, s.httpsError = netip.AddrFrom4([4]byte{192, 0, 2, byte(w.random.IntN(3))}), pick(w.timeline, task.KindConnect, task.KindTLS)
 		if kind == shop {
 			s.name = loginSite
 		}
@@ -55,7 +58,7 @@ func (w *world) makeWeb() {
 	}
 	w.web.hub = add(healthy, pick(w.timeline, paces...))
 	for range 2 + w.random.IntN(6) {
-		switch kind := pick(w.timeline, healthy, healthy, healthy, alias, alias, late, crawlDelayed, shop, noSuchHost, silent, refusing, brokenRobots); {
+		switch kind := pick(w.timeline, healthy, healthy, healthy, alias, alias, late, crawlDelayed, shop, noSuchHost, silent, refusing, brokenRobots, httpOnly, downForGood); {
 		case kind == shop && w.web.sites[loginSite] != nil:
 		case kind == shop:
 			add(shop, usual)
@@ -85,7 +88,11 @@ func (w *world) planTask(j *job) plannedTask {
 	case refuses:
 		s.refusals++
 	}
-	return plannedTask{fmt.Sprintf("http://%s/%s/%s-%d/1", s.name, kind, j.name, len(j.tasks)), s, kind}
+	scheme := "http"
+	if (s.kind == httpOnly || s.kind == silent) && kind != orderPage && kind != crawlPage && kind != loopPage && j.fate != forged {
+		scheme = "https" // as the seeder guesses
+	}
+	return plannedTask{fmt.Sprintf("%s://%s/%s/%s-%d/1", scheme, s.name, kind, j.name, len(j.tasks)), s, kind}
 }
 
 // add queues some tasks, as a seeder or an application does.
@@ -95,6 +102,9 @@ func (w *world) add(j *job, count int) {
 		planned := w.planTask(j)
 		j.tasks = append(j.tasks, planned)
 		t := &task.Task{URL: planned.url, Priority: j.priority}
+		if strings.HasPrefix(t.URL, "https:") {
+			t.MarkSchemeGuessed()
+		}
 		if !j.direct {
 			t.State.Key = fmt.Sprint("run.", len(j.tasks))
 		}

@@ -16,6 +16,7 @@ func (w *world) judge() {
 	}
 	w.judgeRobotsRequests()
 	w.judgePace()
+	w.judgeServers()
 	w.judgePauses()
 }
 
@@ -29,7 +30,7 @@ const ok = string(task.OK)
 
 var (
 	bySite = map[siteKind]expectation{
-		noSuchHost: {"dns", 0}, silent: {"timeout", 0}, brokenRobots: {"robots_unavailable", 0}, refusing: {"throttled", 10},
+		noSuchHost: {"dns", 0}, silent: {"timeout", 0}, brokenRobots: {"robots_unavailable", 0}, refusing: {"throttled", 10}, downForGood: {"throttled", 0},
 	}
 	byPage = map[pageKind]expectation{
 		flakyPage: {ok, 2}, busyPage: {ok, 2}, quotaPage: {ok, 2}, missing: {"status", 1}, always500: {"status", 3},
@@ -86,6 +87,7 @@ func (w *world) judgeResult(j *job, url string, t plannedTask) {
 		w.fail("%s has no result", url)
 		return
 	}
+	_, dead := bySite[t.site.kind]
 	switch got, want := ending(result), expect(t).ending; {
 	case got == want:
 	case got == string(task.KindCancelled) && (j.fate == cancelled || j.fate == forged):
@@ -93,6 +95,8 @@ func (w *world) judgeResult(j *job, url string, t plannedTask) {
 	case t.kind == orderPage && got == string(task.KindInterrupted) && w.upsets > 0:
 	case t.kind == orderPage && got == string(task.KindStatus) && t.site.kind == refusing:
 	case t.kind == cookiePage && got == string(task.KindResources), t.site.kind == shop && got == string(task.KindResources):
+	// A worker's broken network may decide if no other worker could tell better, or if the site has failed for others too.
+	case got == string(task.KindDNS) && w.wentOffline && (w.started == 1 || w.upsets > 0 || t.site.kind == late || dead):
 	case t.site.kind == refusing && got == string(task.KindThrottled):
 	default:
 		w.fail("%s ended as %s (%v), want %s", url, got, result.Error, want)
@@ -104,7 +108,7 @@ func (w *world) judgeRequests(url string, t plannedTask) {
 	if t.kind == orderPage {
 		most = 1
 	}
-	if asked := w.web.asked[url]; asked > most {
+	if asked := w.web.asked[strings.Replace(url, "https:", "http:", 1)]; asked > most {
 		w.fail("%s was requested %d times, and may be %d times", url, asked, most)
 	}
 }
@@ -114,9 +118,9 @@ func (w *world) judgeRobotsRequests() {
 	for _, s := range w.sites {
 		asked, most := w.web.asked["http://"+s.name+"/robots.txt"], 1
 		switch s.kind {
-		case noSuchHost:
+		case noSuchHost, silent:
 			asked, most = w.web.asked[s.name], 60
-		case brokenRobots:
+		case brokenRobots, downForGood:
 			most = 60
 		case alias:
 			most = 3 // what it redirects to may be out of reach for over a minute
@@ -151,6 +155,20 @@ func (w *world) judgePace() {
 		}
 		if inUse >= v.site.pace.concurrency {
 			w.fail("%s came too soon", v)
+		}
+	}
+}
+
+func (w *world) judgeServers() {
+	for i, v := range w.web.visits {
+		open := 0
+		for _, earlier := range w.web.visits[:i] {
+			if earlier.site.address == v.site.address && earlier.ended.After(v.began) {
+				open++
+			}
+		}
+		if open >= defaults.ServerConcurrency {
+			w.fail("%s came while its server had %d requests open", v, open)
 		}
 	}
 }

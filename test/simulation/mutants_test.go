@@ -36,7 +36,7 @@ var mutants = []struct {
 	}},
 	{"a retry makes a removed job again", "was removed, and is back", []edit{
 		{"internal/executor/persist.go", "store, w.inDoubt())", "store, false)"},
-		{"internal/catalog/jobs.go", "lifecycle.HasKey(first) &&", "lifecycle.HasKey(first) && false &&"},
+		{"internal/catalog/jobs.go", "removed || err != nil", "removed && err != nil"},
 	}},
 	{"a task's proxy pauses its site for all jobs", "parcels are unfinished", []edit{
 		{"internal/catalog/keys.go", `if t.Proxy == "" {`, "if true {"},

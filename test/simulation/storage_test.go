@@ -173,6 +173,13 @@ func (j jobs) Get(ctx context.Context, name string) (*broker.Job, error) {
 	return job, nil
 }
 
+func (j jobs) WasRemoved(ctx context.Context, name string) (bool, error) {
+	return ask(ctx, j.conn, func() bool {
+		job, known := j.nats.jobs[name]
+		return known && job == nil
+	})
+}
+
 func (j jobs) Ensure(ctx context.Context, name string, change func(*broker.Job, bool) error) (job *broker.Job, err error) {
 	err = j.call(ctx, makingJob, name, func() error {
 		if job = j.nats.jobs[name]; job != nil {

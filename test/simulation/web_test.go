@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"slices"
 	"strings"
 	"sync"
@@ -26,10 +27,12 @@ const (
 	crawlDelayed siteKind = "crawldelay" // has a Crawl-delay longer than a lease
 	alias        siteKind = "alias"      // redirects everything to the hub
 	shop         siteKind = "shop"       // needs a login
+	httpOnly     siteKind = "httponly"   // is given by its bare name, and has no HTTPS
 	noSuchHost   siteKind = "nxdomain"
 	silent       siteKind = "silent"
 	refusing     siteKind = "refusing"
 	brokenRobots siteKind = "norobots"
+	downForGood  siteKind = "down" // answers 503 to everything
 )
 
 // pageKind is how a page of a working site behaves. It is the first part of the page's path.
@@ -55,7 +58,7 @@ const (
 )
 
 const (
-	lateFor    = 8 * time.Second
+	lateFor    = 2500 * time.Millisecond
 	crawlDelay = 20 * time.Second
 	crawlPages = 7
 	loginSite  = "www.shop.test"
@@ -66,6 +69,7 @@ const (
 var defaults = func() fetcher.Settings {
 	s := fetcher.DefaultSettings()
 	s.GiveUp, s.Redirects.Max = fetcher.GiveUp{Unreachable: 20 * time.Second, Throttled: 40 * time.Second}, 4
+	s.ServerConcurrency = 3
 	s.MaxSlowdown, s.Timeouts.Connect = time.Second, 3*time.Second
 	return s
 }()
@@ -97,9 +101,11 @@ var siteLayers = sync.OnceValue(func() map[string]sites.Layer {
 })
 
 type site struct {
-	name string
-	kind siteKind
-	pace pace
+	name       string
+	kind       siteKind
+	pace       pace
+	address    netip.Addr
+	httpsError task.Kind
 	// refusals counts the pages that have been given tasks and will refuse them.
 	refusals int
 }
@@ -140,11 +146,21 @@ func (d downloader) Fetch(ctx context.Context, r *fetcher.Request) (*task.FetchR
 		return page(http.StatusOK, "User-agent: *\nCrawl-delay: "+pick(w.timeline, "0", "3600")), nil
 	case r.Task.Proxy == forgingProxy:
 		return with(page(http.StatusTooManyRequests, ""), "Retry-After", "3600"), nil
-	case s.kind == silent:
-		return nil, cmp.Or(clock.Sleep(ctx, d.process, defaults.Timeouts.Connect), unsent(task.KindTimeout))
 	case s.kind == noSuchHost, d.offline, s.kind == late && w.elapsed() < lateFor:
 		w.web.asked[s.name]++
-		return nil, cmp.Or(clock.Sleep(ctx, d.process, 10*time.Millisecond), unsent(task.KindDNS))
+		return nil, cmp.Or[error](clock.Sleep(ctx, d.process, 10*time.Millisecond), &task.Error{Kind: task.KindDNS, Unsent: true, Definite: true})
+	}
+	if err := r.AdmitServer(ctx, s.address); err != nil {
+		return nil, err
+	}
+	switch {
+	case d.dead:
+		return nil, clock.Sleep(ctx, d.process, clock.Forever)
+	case s.kind == silent:
+		w.web.asked[s.name]++
+		return nil, cmp.Or(clock.Sleep(ctx, d.process, defaults.Timeouts.Connect), unsent(task.KindTimeout))
+	case r.URL.Scheme == "https": // which no simulated site has
+		return nil, cmp.Or(clock.Sleep(ctx, d.process, 10*time.Millisecond), unsent(s.httpsError))
 	}
 	latency := w.between(time.Millisecond, 80*time.Millisecond)
 	if kindOf(r.URL.Target) == slowPage || kindOf(r.URL.Target) == orderPage || kindOf(r.URL.Target) == flakyPage {
@@ -166,6 +182,7 @@ func (d downloader) Fetch(ctx context.Context, r *fetcher.Request) (*task.FetchR
 		return nil, err
 	}
 	w.trace("%s %s: %d", d.id, r.URL, response.Status)
+	response.Timing.Connect = 1
 	response.FinalURL, v.retryAfter = r.URL.String(), ratelimit.RetryAfter(response.Headers, w.now)
 	if lines := response.Headers["Set-Cookie"]; lines != nil && r.Jar != nil {
 		err = r.Jar.SetCookies(ctx, r.URL, lines)
@@ -183,6 +200,8 @@ func (w *web) answer(ctx context.Context, s *site, r *fetcher.Request) (*task.Fe
 	switch {
 	case s.kind == alias:
 		return redirect(w.hub, path), nil
+	case s.kind == downForGood:
+		return page(http.StatusServiceUnavailable, ""), nil
 	case path == "/robots.txt" && s.kind == brokenRobots:
 		return page(http.StatusInternalServerError, ""), nil
 	case path == "/robots.txt" && s.kind == crawlDelayed:

@@ -69,7 +69,7 @@ func (w *world) startWorker() {
 		Self:     broker.WorkerInfo{ID: k.id, Started: w.now, Downloaders: []string{fetcher.HTTP}},
 		Settings: catalog.Settings{Defaults: &defaults, Sites: siteLayers()},
 		Executor: executor.Options{
-			Fetches:     pick(w.timeline, 2, 8, 256),
+			Limits:      pick(w.timeline, executor.Limits{Fetches: 2}, executor.Limits{Fetches: 8}, executor.Limits{Leases: 12, Active: 4}, executor.Limits{Leases: 99, Active: 99}),
 			Downloaders: &executor.Downloaders{ByName: map[string]fetcher.Downloader{fetcher.HTTP: downloader{k}}, Points: plugins.NewRegistry()},
 		},
 	}

@@ -28,6 +28,8 @@ type world struct {
 	jobs    []*job
 	workers []*worker
 	started int
+	// wentOffline is set if some worker's own network has been broken.
+	wentOffline bool
 
 	// faults counts all, and upsets those that can make the fleet repeat requests.
 	faults, upsets int

@@ -10,7 +10,7 @@ import (
 func FetchFlags(flags *pflag.FlagSet, config *worker.Config) (names []string) {
 	WithVariables(flags, func(f *pflag.FlagSet) {
 		f.StringSliceVar(&config.AllowNets, "allow-net", config.AllowNets, "private network that may be fetched from: a `CIDR`, an address or loopback (repeatable)")
-		f.IntVar(&config.Fetches, "fetches", worker.DefaultFetches, "most requests in progress, over all sites")
+		f.IntVar(&config.Fetches, "fetches", 0, "most requests in progress, over all sites (default: as memory and file descriptors allow)")
 		f.StringSliceVar(&config.DNS, "dns", config.DNS, "name server to ask in place of the system's: an `ADDRESS` with an optional port (repeatable)")
 		f.Float64Var(&config.RequestsPerSecond, "max-requests", 0, "most requests a second, over all sites")
 		f.Var(Size{&config.BytesPerSecond}, "max-bandwidth", "most bytes a second, over all sites, such as 10MB")

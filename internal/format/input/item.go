@@ -55,6 +55,9 @@ func (r *Reader) build(it item) (t *task.Task, url task.URL, err error) {
 		if err != nil {
 			return t, url, err
 		}
+		if !hasScheme(trimURL(t.URL)) && isDefaultHTTPS(complete) {
+			t.MarkSchemeGuessed()
+		}
 		t.URL = complete
 	}
 	if url, err = t.Validate(); err == nil && (it.isJSON || len(it.raw)+len(it.meta) > templateMargin/2) {

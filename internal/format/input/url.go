@@ -59,6 +59,12 @@ func completeURL(written string) (string, error) {
 	return text, nil
 }
 
+// isDefaultHTTPS is false for a name with a port, even 443, which leaves no doubt about the scheme.
+func isDefaultHTTPS(complete string) bool {
+	rest, secure := strings.CutPrefix(complete, "https://")
+	return secure && !strings.Contains(rest[:strings.IndexAny(rest+"/", "/?#")], ":")
+}
+
 func isURL(written string) bool {
 	_, err := completeURL(written)
 	return err == nil

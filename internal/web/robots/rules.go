@@ -89,3 +89,11 @@ func (r *Rules) UnmarshalBinary(data []byte) error {
 	*r = Rules{lines: lines, delay: time.Duration(delay)}
 	return nil
 }
+
+// Size is about the memory that the rules take, in bytes.
+func (r *Rules) Size() int {
+	if r == nil {
+		return 0
+	}
+	return len(r.lines)
+}

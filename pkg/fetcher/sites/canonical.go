@@ -45,7 +45,7 @@ func nodeOf(value reflect.Value, given *yaml.Node) *yaml.Node {
 		mapping := strictyaml.Map()
 		for i := range value.NumField() {
 			name := value.Type().Field(i).Tag.Get("yaml")
-			if part := strictyaml.Find(given, name); given == nil || part != nil {
+			if part := strictyaml.Find(given, name); name != "-" && (given == nil || part != nil) {
 				mapping.Content = append(mapping.Content, strictyaml.Text(name), nodeOf(value.Field(i), part))
 			}
 		}

@@ -68,6 +68,7 @@ func checkLayer(pattern string, s *fetcher.Settings, given *yaml.Node, known Kno
 func (c *checker) values(s *fetcher.Settings) {
 	c.note("delay", between(s.Delay, 0, maxDuration))
 	c.note("concurrency", between(s.Concurrency, 1, maxConcurrency))
+	c.note("server_concurrency", between(s.ServerConcurrency, 1, maxConcurrency))
 	c.note("rate", between(s.Rate.Per, 0, maxDuration))
 	c.note("robots", oneOf("value", s.Robots, fetcher.ObeyRobots, fetcher.IgnoreRobots))
 	c.note("max_pause", between(s.MaxPause, 0, maxDuration))

@@ -141,6 +141,8 @@ func (b *builder) entry(pattern string) *entry {
 	if err != nil {
 		return &entry{err: settingsError(unreadable(pattern, err))}
 	}
+	s.GiveUp.UnreachableFixed = s.GiveUp.UnreachableFixed || strictyaml.Find(given, "give_up", "unreachable") != nil
+	s.GiveUp.ThrottledFixed = s.GiveUp.ThrottledFixed || strictyaml.Find(given, "give_up", "throttled") != nil
 	e := &entry{written: &s}
 	b.stacks[stack{below, string(layer)}] = e
 	return e
