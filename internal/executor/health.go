@@ -43,6 +43,18 @@ func (t *taskRun) admit(ctx context.Context, c *call) error {
 	return nil
 }
 
+// shortenProbe gives less time to a request that tries an origin again, if the origin is not worth the wait.
+func (t *taskRun) shortenProbe(ctx context.Context, c *call) {
+	health := &c.healthToken.Health
+	if len(health.Outages) == 0 {
+		return
+	}
+	if o := health.Outage(c.URL.Origin(), t.x.Scheduler.Latest()); o != nil {
+		stake, _ := t.stake(ctx, c)
+		c.HeaderTimeout = lifecycle.ProbeTimeout(c.site.Settings, stake, o)
+	}
+}
+
 // assess changes the site's health by how a request went, and returns the error to go on with.
 func (t *taskRun) assess(ctx context.Context, c *call, response *task.FetchResult, err error) error {
 	cause, isCause := errors.AsType[*task.Error](err)

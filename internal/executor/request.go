@@ -101,6 +101,7 @@ func (t *taskRun) withTokens(ctx context.Context, c *call, use func() error) err
 
 // exchange is the one way to the web. It waits for the call's tokens, sends it, and learns from the answer.
 func (t *taskRun) exchange(ctx context.Context, c *call) (*task.FetchResult, error) {
+	t.shortenProbe(ctx, c)
 	response, err := t.send(ctx, c)
 	err = t.assess(ctx, c, response, err)
 	if err != nil {

@@ -102,8 +102,9 @@ func (t *taskRun) robotsHop(ctx context.Context, page, c *call) (file robotsFile
 		err = t.withTokens(ctx, c, func() error {
 			return t.withRobotsLock(ctx, c, func() error {
 				response, err := t.exchange(ctx, c)
-				defer response.Close()
-				if file, err = t.readRobots(page, response, err); err == nil {
+				file, err = t.readRobots(page, response, err)
+				response.Close()
+				if err == nil {
 					t.x.shareRobots(key, file)
 				}
 				return err

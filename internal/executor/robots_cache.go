@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/snappy"
 	"github.com/zeebo/xxh3"
 
 	"github.com/fetchpoint/fetchpoint/internal/web/robots"
@@ -97,7 +97,7 @@ func (f robotsFile) encode() string {
 	}
 	rules, _ := f.rules.MarshalBinary() // it never fails
 	if len(rules) >= compressFrom {
-		note, rules = append(note, compressedTag), s2.EncodeBetter(nil, rules)
+		note, rules = append(note, compressedTag), snappy.Encode(nil, rules)
 	}
 	return string(note) + string(rules)
 }
@@ -113,7 +113,7 @@ func decodeRobots(note string) robotsFile {
 		file.movedTo = string(content[1:])
 		return file
 	case compressedTag:
-		content, _ = s2.Decode(nil, content[1:]) // after an error there is nothing to unmarshal
+		content, _ = snappy.Decode(nil, content[1:]) // after an error there is nothing to unmarshal
 	}
 	file.rules = new(robots.Rules)
 	if file.rules.UnmarshalBinary(content) != nil {

@@ -26,6 +26,7 @@ const (
 	// A host with nothing at stake gets so many tries, and fewer if each takes a whole timeout.
 	quickTries, slowTries = 3, 2
 	noSuchNameWait        = 20 * time.Second
+	leastProbeTimeout     = 10 * time.Second
 )
 
 // outageLimits says how long a host that cannot be reached is waited for.
@@ -45,6 +46,17 @@ func outageLimits(settings *fetcher.Settings, stake Stake, cause *task.Error, ti
 		limits.Tries = quickTries
 	}
 	return limits
+}
+
+// ProbeTimeout is how long a probe waits for an answer's head. A silent host with nothing at
+// stake has had the whole of that time once, and its second try only rules out a passing fault.
+func ProbeTimeout(settings *fetcher.Settings, stake Stake, outage *ratelimit.Outage) time.Duration {
+	whole, last := settings.Timeouts.Header, &task.Error{Kind: task.Kind(outage.Kind)}
+	maybeSilent := last.Kind == task.KindTimeout || last.Kind == task.KindRobotsUnavailable
+	if !maybeSilent || outageLimits(settings, stake, last, true).Tries == 0 {
+		return whole
+	}
+	return min(max(whole/3, leastProbeTimeout), whole)
 }
 
 // refusalTries is how often a site may refuse with a status before it is given up, or zero if only time decides.

@@ -124,3 +124,26 @@ func TestPatienceFollowsWhatIsAtStake(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyASilentHostWithNothingAtStakeGetsAShortSecondTry(t *testing.T) {
+	for name, c := range map[string]struct {
+		header, want time.Duration
+		last         task.Kind
+		stake        Stake
+		fixed        bool
+	}{
+		"silent":           {header: 30 * time.Second, last: task.KindRobotsUnavailable, want: 10 * time.Second},
+		"a long timeout":   {header: 3 * time.Minute, last: task.KindTimeout, want: time.Minute},
+		"a short timeout":  {header: time.Second, last: task.KindTimeout, want: time.Second},
+		"no timeout":       {last: task.KindTimeout},
+		"it refused first": {header: 30 * time.Second, last: task.KindConnect, want: 30 * time.Second},
+		"it was working":   {header: 30 * time.Second, last: task.KindTimeout, stake: Stake{Reached: true}, want: 30 * time.Second},
+		"give_up is set":   {header: 30 * time.Second, last: task.KindTimeout, fixed: true, want: 30 * time.Second},
+	} {
+		settings := request().Settings
+		settings.Timeouts.Header, settings.GiveUp.UnreachableFixed = c.header, c.fixed
+		if got := ProbeTimeout(settings, c.stake, &ratelimit.Outage{Kind: string(c.last)}); got != c.want {
+			t.Errorf("%s: %v, want %v", name, got, c.want)
+		}
+	}
+}

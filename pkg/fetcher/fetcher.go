@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"time"
 
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
@@ -56,6 +57,8 @@ type Request struct {
 	Anonymous bool
 	// KeepFirst, when positive, ends the body after so many decoded bytes, with no error.
 	KeepFirst int64
+	// HeaderTimeout, when positive, takes the place of the site's timeouts.header.
+	HeaderTimeout time.Duration
 	// AdmitServer, if set, hears which machine the request is for, before a connection to it is opened or
 	// used, and again if the request then goes to another. It may wait, which counts against no timeout of
 	// the site. Its error ends the fetch, with nothing sent, and is returned as it is.

@@ -119,7 +119,7 @@ type redisLink struct {
 	worker *worker
 }
 
-var errNoRedis = errors.New("Redis is out of reach")
+var errNoRedis = errors.New("cannot reach Redis")
 
 func (l redisLink) Exchange(ctx context.Context, r *scheduler.Request) (*scheduler.Reply, error) {
 	w := l.worker

@@ -15,5 +15,5 @@ spec:
         query: >-
           sum(max by (downloader) (avg_over_time(fetchpoint_fleet_due_sites{fleet="fetchpoint",downloader=~"http|script"}[1m])))
           + max(avg_over_time(fetchpoint_fleet_tokens{fleet="fetchpoint"}[1m]))
-        threshold: "200" # for each worker, which has 256 fetch slots
+        threshold: "200" # for each worker
         ignoreNullValues: "false" # no answer is not no work

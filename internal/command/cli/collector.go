@@ -7,10 +7,12 @@ import (
 	"runtime/metrics"
 )
 
-// Between two collections the heap may grow by garbageAllowance, or by leastPercent if that is more.
+// Between two collections the heap may grow by one and a half times what is live, kept
+// between the two allowances, or by leastPercent if that is more.
 const (
-	garbageAllowance = 96 << 20
-	leastPercent     = 25
+	leastAllowance = 96 << 20
+	mostAllowance  = 192 << 20
+	leastPercent   = 25
 )
 
 // RelaxCollector has a small heap collected less often, and a large one more. A fetcher holds little and
@@ -23,6 +25,7 @@ func RelaxCollector() {
 	metrics.Read(live)
 	const leastHeap = 4 << 20 // the runtime scales this floor by the percentage too
 	held := max(live[0].Value.Uint64()+live[1].Value.Uint64(), leastHeap)
-	debug.SetGCPercent(int(max(100*garbageAllowance/held, leastPercent)))
+	allowance := min(max(held*3/2, leastAllowance), mostAllowance)
+	debug.SetGCPercent(int(max(100*allowance/held, leastPercent)))
 	runtime.AddCleanup(new([32]byte), func(struct{}) { RelaxCollector() }, struct{}{}) // again after the next collection
 }

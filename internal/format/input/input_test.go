@@ -168,3 +168,16 @@ func BenchmarkNext(b *testing.B) {
 		})
 	}
 }
+
+func TestOnlyABareNameMayFallBackToHTTP(t *testing.T) {
+	for written, want := range map[string]bool{
+		"example.com": true, `"Example.com/a"`: true, `{"url": "example.com"}`: true,
+		"https://example.com": false, "example.com:443": false, "localhost:3000": false,
+		`{"url": "example.com", "body": "x"}`: false, `{"url": "example.com", "method": "DELETE"}`: false,
+	} {
+		t.Chdir(t.TempDir())
+		if got := must(readAll(Options{}, save("list", written+"\n")))[0].SchemeGuessed(); got != want {
+			t.Errorf("%s: the scheme counts as guessed: %v", written, got)
+		}
+	}
+}

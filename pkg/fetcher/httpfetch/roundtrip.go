@@ -1,6 +1,7 @@
 package httpfetch
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 
@@ -90,7 +91,7 @@ func (x *exchange) acquire(key route, mayReuse bool) (reused bool, err error) {
 }
 
 func (x *exchange) send(key route) (response content.Response, err error) {
-	x.watchdog.arm(headerDeadline, x.settings.Timeouts.Header)
+	x.watchdog.arm(headerDeadline, cmp.Or(x.HeaderTimeout, x.settings.Timeouts.Header))
 	x.viaOutcome = proxy.Unanswered
 	if x.conn.http2 != nil {
 		response, err = x.sendHTTP2(key)

@@ -224,3 +224,12 @@ func BenchmarkTenThousandSites(b *testing.B) {
 		}
 	})
 }
+
+func TestAGiveUpThatIsWrittenDownIsFixed(t *testing.T) {
+	table := newTable(t, `sites: {"*.example": {give_up: {unreachable: 10m}}, a.example: {give_up: {throttled: 1h}}}`, nil)
+	for site, want := range map[string][2]bool{"other.test": {}, "b.example": {true, false}, "a.example": {true, true}} {
+		if got := settingsOf(t, table, site).GiveUp; [2]bool{got.UnreachableFixed, got.ThrottledFixed} != want {
+			t.Errorf("%s: %+v", site, got)
+		}
+	}
+}
