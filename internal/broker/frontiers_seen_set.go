@@ -3,38 +3,28 @@ package broker
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/binary"
 	"errors"
+	"fmt"
+	"math/rand/v2"
 	"slices"
 	"sync"
+
+	"github.com/fetchpoint/fetchpoint/internal/frontier"
+	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
-// A seen set is a series of entries in the task stream. Each is a nonce and the hashes of URLs
-// whose tasks were queued in the same atomic batch, so that none is queued twice or lost.
-const (
-	nonceBytes  = 8
-	entryHashes = 50_000
-)
-
-func seenSetEntry(hashes []uint64) []byte {
-	entry := make([]byte, nonceBytes, nonceBytes+8*len(hashes))
-	rand.Read(entry)
-	for _, hash := range hashes {
-		entry = binary.LittleEndian.AppendUint64(entry, hash)
-	}
-	return entry
-}
-
-// seenSet is this process's copy of the URLs that one frontier has queued.
+// seenSet keeps this process's copy of a seen set in step with its log. An entry is stored in
+// one atomic batch with the tasks that it queues, so that none is queued twice or lost.
 type seenSet struct {
-	queue        Queue
-	job, subject string
+	queue                  Queue
+	job, subject, version1 string
 
-	mu   sync.Mutex
-	seen map[uint64]struct{}
-	// seq is that of the last entry in seen.
-	seq     uint64
+	// set and seq, which is that of its last entry, belong to the caller that is committing.
+	set    *frontier.Set
+	seq    uint64
+	loaded bool
+
+	mu      sync.Mutex
 	waiting []*admission
 	// committed is closed when the commit in progress ends, and is nil if there is none.
 	committed chan struct{}
@@ -42,53 +32,39 @@ type seenSet struct {
 
 // admission is one call to admit.
 type admission struct {
-	found []Found
-	// stored is closed once its tasks are.
+	// visit is a copy, as another caller may still be planning it when this one has given up.
+	visit frontier.Visit
+	// stored is closed once all of it is.
 	stored chan struct{}
 	// withdrawn is set, under the set's lock, once the call has returned.
 	withdrawn bool
 }
 
-// admit queues the tasks whose URLs are new. Calls that arrive during a commit share the next.
-func (s *seenSet) admit(ctx context.Context, found []Found) error {
-	mine := s.enqueue(found)
-	if mine == nil {
-		return nil
-	}
+// admit stores a visit. Calls that arrive during a commit share the next.
+func (s *seenSet) admit(ctx context.Context, visit *frontier.Visit) error {
+	mine := &admission{visit: *visit, stored: make(chan struct{})}
+	s.mu.Lock()
+	s.waiting = append(s.waiting, mine)
+	s.mu.Unlock()
 	defer s.withdraw(mine)
 	for {
 		group, busy := s.claim(mine)
 		if group != nil {
 			err := s.commitAll(ctx, group)
 			s.release(group, err == nil)
-			return err
+			if err != nil {
+				return err
+			}
 		}
 		select {
 		case <-mine.stored:
+			*visit = mine.visit
 			return nil
 		case <-busy:
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
 	}
-}
-
-// enqueue returns nil if there is nothing new.
-func (s *seenSet) enqueue(found []Found) *admission {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var fresh []Found
-	for _, one := range found {
-		if s.admits(one, 0) {
-			fresh = append(fresh, one)
-		}
-	}
-	if fresh == nil {
-		return nil
-	}
-	a := &admission{found: fresh, stored: make(chan struct{})}
-	s.waiting = append(s.waiting, a)
-	return a
 }
 
 // claim returns the admissions that the caller must now commit and release. If there are
@@ -126,27 +102,17 @@ func (s *seenSet) withdraw(mine *admission) {
 	s.waiting = slices.DeleteFunc(s.waiting, func(a *admission) bool { return a == mine })
 }
 
-// admits needs the lock.
-func (s *seenSet) admits(one Found, alsoAdmitted int) bool {
-	_, seen := s.seen[one.Hash]
-	return !seen && len(s.seen)+alsoAdmitted < one.Budget
-}
-
 func (s *seenSet) commitAll(ctx context.Context, group []*admission) error {
-	var found []Found
-	for _, a := range group {
-		found = append(found, a.found...)
-	}
-	for stale := s.lastEntry() == 0; len(found) > 0; {
+	for stale := !s.loaded; len(group) > 0; {
 		if stale {
 			if err := s.catchUp(ctx); err != nil {
 				return err
 			}
 		}
-		taken, err := s.commit(ctx, found)
+		complete, err := s.commit(ctx, group, stale)
 		stale = errors.Is(err, ErrChanged)
 		if err == nil {
-			found = found[taken:]
+			group = group[complete:]
 		} else if !stale {
 			return err
 		}
@@ -154,61 +120,67 @@ func (s *seenSet) commitAll(ctx context.Context, group []*admission) error {
 	return nil
 }
 
-// commit queues as many of found as fit in one batch, and returns how many it has dealt with.
-func (s *seenSet) commit(ctx context.Context, found []Found) (taken int, err error) {
-	packer, admitted, limit := Packer{Job: s.job}, map[uint64]bool{}, s.queue.maxMessage()
-	var hashes []uint64
-	for ; taken < len(found) && packer.Len() < MaxBatch && packer.Bytes() < MaxBatchBytes && len(hashes) < entryHashes; taken++ {
-		one := found[taken]
-		s.mu.Lock()
-		fresh := !admitted[one.Hash] && s.admits(one, len(hashes))
-		s.mu.Unlock()
-		if !fresh {
-			continue
+// commit stores as much of a group as fits in one batch, and returns how many of its admissions are complete.
+// fresh says that the set has just caught up.
+func (s *seenSet) commit(ctx context.Context, group []*admission, fresh bool) (complete int, _ error) {
+	out := &outbox{packer: Packer{Job: s.job}, limit: s.queue.maxMessage()}
+	batch := s.set.Begin(out)
+	for complete < len(group) && batch.Add(&group[complete].visit) {
+		complete++
+	}
+	entry := batch.Entry(rand.Uint64())
+	if entry == nil && !fresh { // an entry that this copy lacks may make a difference
+		batch.Undo()
+		return 0, errUnchecked
+	}
+	if entry != nil {
+		seq, err := s.queue.commit(ctx, out.packer.TakeAll(), expecting(s.subject, entry, s.seq))
+		if err != nil {
+			batch.Undo()
+			return 0, err
 		}
-		admitted[one.Hash] = true
-		hashes = append(hashes, one.Hash)
-		if one.Task != nil {
-			if err := packer.Add(one.Site, one.Task, limit); err != nil {
-				return 0, err
-			}
-		}
+		s.seq = seq
 	}
-	if len(hashes) == 0 {
-		return taken, nil
-	}
-	entry := seenSetEntry(hashes)
-	seq, err := s.queue.commit(ctx, packer.TakeAll(), expecting(s.subject, entry, s.lastEntry()))
-	if err != nil {
-		return 0, err
-	}
-	return taken, s.absorb(&Message{Seq: seq, Data: entry})
+	batch.Keep(s.seq)
+	return complete, nil
 }
+
+var errUnchecked = fmt.Errorf("the seen set may have changed: %w", ErrChanged)
 
 func (s *seenSet) catchUp(ctx context.Context) error {
-	before := s.lastEntry()
-	seq, err := s.queue.readAll(ctx, s.queue.tasksStream(), s.subject, before, s.absorb)
-	if err == nil && seq == before && seq != 0 {
-		// Nothing new, yet a commit lost: the seen set has gone with its job.
-		if last, failure := s.queue.get(ctx, s.queue.tasksStream(), query{Last: s.subject}); last == nil {
-			return cmp.Or(failure, ErrNoJob)
+	stream, before := s.queue.tasksStream(), s.seq
+	if !s.loaded {
+		_, err := s.queue.readAll(ctx, stream, s.version1, 0, func(m *Message) error {
+			s.set.ApplyVersion1(m.Data)
+			return nil
+		})
+		if err != nil {
+			return err
 		}
 	}
-	return err
-}
-
-func (s *seenSet) lastEntry() uint64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.seq
-}
-
-func (s *seenSet) absorb(m *Message) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for rest := m.Data[min(nonceBytes, len(m.Data)):]; len(rest) >= 8; rest = rest[8:] {
-		s.seen[binary.LittleEndian.Uint64(rest)] = struct{}{}
+	_, err := s.queue.readAll(ctx, stream, s.subject, before, func(m *Message) error {
+		s.seq = m.Seq
+		return s.set.Apply(m.Seq, m.Data)
+	})
+	s.loaded = s.loaded || err == nil
+	if err != nil || s.seq != before || before == 0 {
+		return err
 	}
-	s.seq = m.Seq
+	switch last, err := s.queue.get(ctx, stream, query{Last: s.subject}); {
+	case last == nil: // the seen set has gone with its job
+		return cmp.Or(err, ErrNoJob)
+	case last.Seq < before: // NATS has lost its last writes
+		s.set, s.seq, s.loaded = frontier.NewSet(), 0, false
+		return s.catchUp(ctx)
+	}
 	return nil
 }
+
+// outbox packs the tasks of one atomic batch.
+type outbox struct {
+	packer Packer
+	limit  int
+}
+
+func (o *outbox) Add(site string, t *task.Task) error { return o.packer.Add(site, t, o.limit) }
+func (o *outbox) Full() bool                          { return o.packer.Len() >= MaxBatch || o.packer.Bytes() >= MaxBatchBytes }

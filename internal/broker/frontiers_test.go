@@ -2,23 +2,30 @@ package broker
 
 import (
 	"context"
+	"encoding/binary"
 	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fetchpoint/fetchpoint/internal/frontier"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
-// found returns the tasks for a range of pages.
-func found(from, to, budget int) (all []Found) {
+// found returns a seed's visit that has found a range of pages.
+func found(from, to, budget int) *frontier.Visit {
+	var links []frontier.Link
 	for i := from; i < to; i++ {
 		url := "http://a.example/" + strconv.Itoa(i)
-		all = append(all, Found{Site: "a.example", Hash: URLHash(url), Task: &task.Task{URL: url}, Budget: budget})
+		links = append(links, frontier.Link{URL: url, Site: "a.example", Crawled: true, Task: func() *task.Task { return &task.Task{URL: url} }})
 	}
-	return all
+	return &frontier.Visit{
+		URL: "http://a.example/", Site: "a.example", Crawled: true, Budget: frontier.Budget{Pages: budget + 1},
+		Links: func(frontier.Standing) []frontier.Link { return links },
+	}
 }
 
 func (f *fixture) queuedTasks() (tasks int) {
@@ -41,7 +48,29 @@ func TestWorkersAdmitEachURLOnceWithinTheBudget(t *testing.T) {
 		}
 		f.ok(admitting.Wait())
 		equal(t, "tasks", f.queuedTasks(), want)
+		var leftOut int64
+		for _, tally := range must(f.Frontiers.Report(f.ctx, "j", "")).LeftOut {
+			leftOut += tally.Count
+			equal(t, "examples", len(tally.Examples), 3)
+		}
+		equal(t, "left out", leftOut, int64(105-want))
 	}
+}
+
+func TestAVisitCanFillManyBatches(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.ok(f.Frontiers.Admit(f.ctx, f.job, "crawl", found(0, 20_000, 15_000)))
+	equal(t, "tasks", f.queuedTasks(), 15_000)
+}
+
+func TestASeenSetOfVersion1StillCounts(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	entry := binary.LittleEndian.AppendUint64([]byte("a nonce."), frontier.Hash("http://a.example/1"))
+	must(f.conn.publish(f.ctx, "test", waitForRoom, &nats.Msg{Subject: "fetchpoint.frontier.j.crawl", Data: entry}))
+	f.ok(f.Frontiers.Admit(f.ctx, f.job, "crawl", found(0, 3, 10)))
+	equal(t, "tasks", f.queuedTasks(), 2)
 }
 
 func TestOneCallersEndDoesNotFailTheOthersInItsCommit(t *testing.T) {

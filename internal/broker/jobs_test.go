@@ -2,6 +2,8 @@ package broker
 
 import (
 	"testing"
+
+	"github.com/fetchpoint/fetchpoint/internal/frontier"
 )
 
 func TestRemovingAJobLeavesNothingAndStopsItsSeeder(t *testing.T) {
@@ -11,7 +13,7 @@ func TestRemovingAJobLeavesNothingAndStopsItsSeeder(t *testing.T) {
 	f.ok(f.Runs.Save(f.ctx, run))
 	f.ok(f.Runs.Commit(f.ctx, run, parcels(3, 1), &Checkpoint{End: 3, Parcels: 3, Tasks: 3}))
 	equal(t, "checkpoint", must(f.Runs.LoadCheckpoint(f.ctx, run)).Tasks, 3)
-	f.ok(f.Frontiers.NoteSeeds(f.ctx, "j", run.ID, []uint64{1}))
+	f.ok(f.Frontiers.NoteSeeds(f.ctx, "j", run.ID, []frontier.Seed{{Hash: 1, Site: 1}}))
 	must(f.store(withChunks(failure("a"))))
 
 	f.ok(f.Jobs.Remove(f.ctx, "j"))

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
@@ -80,15 +78,8 @@ func (rs Results) Tally(ctx context.Context, record *Job) (*Tally, error) {
 }
 
 func (rs Results) countFailures(ctx context.Context, job string) (counts []FailureCount, err error) {
-	var answer struct {
-		apiAnswer
-		State jetstream.StreamState `json:"state"`
-	}
-	err = rs.api(ctx, "count failures", "STREAM.INFO."+rs.streamOf(failedStream, job), []byte(`{"subjects_filter":">"}`), &answer)
-	if hasCode(err, jetstream.JSErrCodeStreamNotFound) {
-		return nil, nil
-	}
-	for subject, count := range answer.State.Subjects {
+	subjects, err := rs.subjects(ctx, rs.streamOf(failedStream, job), ">")
+	for subject, count := range subjects {
 		outcome, kind, _ := strings.Cut(strings.TrimPrefix(subject, rs.subject(string(failedStream), job, "")), ".")
 		counts = append(counts, FailureCount{task.Outcome(outcome), task.Kind(task.UnescapeSite(kind)), int64(count)})
 	}

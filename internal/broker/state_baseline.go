@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"strings"
@@ -8,10 +9,11 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fetchpoint/fetchpoint/internal/frontier"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
-// Baseline holds the validators of an earlier run, by URLHash.
+// Baseline holds the validators of an earlier run, by frontier.Hash.
 type Baseline map[uint64]task.Validators
 
 // baselineShardSize is about how many validators share a state key.
@@ -50,7 +52,7 @@ func baselineKey(name string, shard uint64) string {
 // LookUpBaseline returns a URL's validators, or nil.
 func (s State) LookUpBaseline(ctx context.Context, job, name, url string) (*task.Validators, error) {
 	shards, _ := strconv.ParseUint(name[strings.LastIndex(name, ".")+1:], 10, 64)
-	hash := URLHash(url)
+	hash := frontier.Hash(url)
 	data, _, err := s.Get(ctx, job, baselineKey(name, hash%max(shards, 1)))
 	if data == nil {
 		return nil, err
@@ -63,4 +65,37 @@ func (s State) LookUpBaseline(ctx context.Context, job, name, url string) (*task
 		return &validators, nil
 	}
 	return nil, nil
+}
+
+const (
+	earlierPrefix = "earlier."
+	earlierBytes  = 256 << 10
+)
+
+// StoreEarlier stores the URLs that an earlier crawl found, which a run is expected to reach again.
+func (s State) StoreEarlier(ctx context.Context, run *Run, urls []string) error {
+	for part := 0; len(urls) > 0; part++ {
+		var lines []byte
+		for ; len(urls) > 0 && len(lines) < earlierBytes; urls = urls[1:] {
+			lines = append(append(lines, urls[0]...), '\n')
+		}
+		if err := s.Put(ctx, run.Job, earlierPrefix+run.ID+"."+strconv.Itoa(part), lines); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// EachEarlier visits what StoreEarlier has stored for a job's runs, or for one of them if run is not "".
+func (s State) EachEarlier(ctx context.Context, job, run string, visit func(run, url string) error) error {
+	prefix := s.stateSubject(job, earlierPrefix)
+	return s.each(ctx, s.streamOf(stateStream, job), prefix+cmp.Or(run, "*")+".*", 1, func(m *Message) error {
+		run, _, _ := strings.Cut(strings.TrimPrefix(m.Subject, prefix), ".")
+		for url := range strings.FieldsFuncSeq(string(m.Data), func(r rune) bool { return r == '\n' }) {
+			if err := visit(run, url); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }

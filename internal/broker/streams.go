@@ -99,3 +99,16 @@ func (c *conn) info(ctx context.Context, name string) (*jetstream.StreamInfo, er
 	}
 	return &answer.StreamInfo, err
 }
+
+// subjects counts the messages on each subject that matches a filter. A stream that does not exist has none.
+func (c *conn) subjects(ctx context.Context, stream, filter string) (map[string]uint64, error) {
+	var answer struct {
+		apiAnswer
+		State jetstream.StreamState `json:"state"`
+	}
+	err := c.api(ctx, "read "+stream, "STREAM.INFO."+stream, asJSON(map[string]string{"subjects_filter": filter}), &answer)
+	if hasCode(err, jetstream.JSErrCodeStreamNotFound) {
+		return nil, nil
+	}
+	return answer.State.Subjects, err
+}

@@ -117,6 +117,9 @@ func (t *taskRun) fail(seen *task.FetchResult, cause *task.Error) error {
 }
 
 func (t *taskRun) storeResult(r *task.FetchResult) error {
+	if err := t.leaveFrontier(); err != nil || t.needsNoResult(r) {
+		return err
+	}
 	now := t.x.Clock.Now()
 	lifecycle.FillResult(r, &t.State, t.url, now)
 	if cause := r.Error; cause != nil {
@@ -185,14 +188,18 @@ func (t *taskRun) announce(home string, r *task.FetchResult) {
 
 // commit makes the task's last write, and then closes its send markers.
 func (t *taskRun) commit(store func(context.Context) error) error {
-	ctx := t.storing
-	if len(t.markers) > 0 {
-		ctx = t.x.Life // what cannot be fetched again is never handed back
-	}
+	ctx := t.lastWriteContext()
 	if err := t.write().persist(ctx, func() error { return store(ctx) }); err != nil || len(t.markers) == 0 {
 		return err
 	}
 	return t.write().persist(ctx, func() error { return t.closeMarkers(ctx) })
+}
+
+func (t *taskRun) lastWriteContext() context.Context {
+	if len(t.markers) > 0 {
+		return t.x.Life // what cannot be fetched again is never handed back
+	}
+	return t.storing
 }
 
 func (t *taskRun) write() write {

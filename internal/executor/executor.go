@@ -15,6 +15,7 @@ import (
 	"github.com/fetchpoint/fetchpoint/internal/base/clock"
 	"github.com/fetchpoint/fetchpoint/internal/broker"
 	"github.com/fetchpoint/fetchpoint/internal/catalog"
+	"github.com/fetchpoint/fetchpoint/internal/frontier"
 	"github.com/fetchpoint/fetchpoint/internal/membership"
 	"github.com/fetchpoint/fetchpoint/internal/scheduler"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
@@ -46,7 +47,7 @@ type State interface {
 
 // Frontiers queue the tasks that a crawl has not seen before.
 type Frontiers interface {
-	Admit(ctx context.Context, job *broker.Job, name string, found []broker.Found) error
+	Admit(ctx context.Context, job *broker.Job, name string, visit *frontier.Visit) error
 }
 
 // Jobs holds the records of jobs.
@@ -122,6 +123,8 @@ type Executor struct {
 	runs       *clock.Group
 	results    atomic.Int64
 	warnings   rate.Sometimes
+	// largeRobotsTurn is raised while no large robots.txt is being parsed.
+	largeRobotsTurn clock.Signal
 
 	// mu keeps a lease from starting once draining has ended.
 	mu       sync.Mutex
@@ -135,6 +138,8 @@ func New(config Config) *Executor {
 	x.capacity = newCapacity(config.Limits, config.Clock, config.Scheduler.Nudge)
 	x.sites = fetcher.NewCache[fetcher.Site, *siteRuntime](siteIdle, maxSites)
 	x.draining, x.drain = context.WithCancel(config.Life)
+	x.largeRobotsTurn = clock.NewSignal()
+	x.largeRobotsTurn.Raise()
 	x.warnings.Interval = 10 * time.Second
 	return x
 }

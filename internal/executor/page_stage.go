@@ -2,10 +2,12 @@ package executor
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
 	"github.com/fetchpoint/fetchpoint/internal/base/clock"
+	"github.com/fetchpoint/fetchpoint/internal/crawl"
 	"github.com/fetchpoint/fetchpoint/internal/lifecycle"
 	"github.com/fetchpoint/fetchpoint/pkg/plugins"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
@@ -51,7 +53,7 @@ func (p *pageStages) leave(stage *pageStage) {
 
 // startPageStage takes the task away from its lease, to process and store its response. It then calls closeSite.
 func (t *taskRun) startPageStage(response *task.FetchResult, closeSite func()) {
-	stage := &pageStage{number: t.lease.handled, frontier: t.job.Name + " " + t.frontier(), depth: t.Task.State.Depth, ended: make(chan struct{})}
+	stage := &pageStage{number: t.lease.handled, frontier: t.job.Name + " " + crawl.Frontier(&t.Task), depth: t.Task.State.Depth, ended: make(chan struct{})}
 	t.lease.pages = append(t.lease.pages, stage)
 	t.lease, t.ctx = nil, t.storing
 	nearer := t.x.pageStages.enter(stage)
@@ -71,7 +73,22 @@ func (t *taskRun) startPageStage(response *task.FetchResult, closeSite func()) {
 
 func (t *taskRun) processPage(response *task.FetchResult) (finished bool) {
 	t.Tried = true
-	o := t.observe(response, t.site.chain.ProcessPage(plugins.WithRuntime(t.ctx, t), t.Task.Clone(), response))
+	err := t.followLinks(response)
+	switch {
+	case errors.Is(err, errRedirectLoops): // it is followed as outside a crawl, on another lease
+		t.keepsRedirect = false
+		if action, finished := t.settle(t.observe(response, nil)); action != lifecycle.Redirect {
+			return finished
+		}
+		fallthrough
+	case errors.Is(err, errPageNeeded):
+		return t.apply(lifecycle.Decision{Action: lifecycle.Snooze, Next: t.State}, lifecycle.Observation{})
+	case err != nil:
+		dropPage(response)
+	case !t.needsNoResult(response):
+		err = t.site.chain.ProcessPage(plugins.WithRuntime(t.ctx, t), t.Task.Clone(), response)
+	}
+	o := t.observe(response, err)
 	if o.Event == lifecycle.Answered { // it was already decided that this response ends the task
 		return t.apply(lifecycle.Decision{Action: lifecycle.Complete, Next: t.State}, o)
 	}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/fetchpoint/fetchpoint/internal/base/clock"
 	"github.com/fetchpoint/fetchpoint/internal/lifecycle"
 	"github.com/fetchpoint/fetchpoint/internal/web/robots"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
@@ -19,6 +20,8 @@ const (
 	robotsLifetime = 24 * time.Hour
 	// robotsLock is how long a site's other tokens wait for the one that is fetching robots.txt.
 	robotsLock = 15 * time.Second
+	// Files over largeRobots are parsed one at a time, as each takes several times its size meanwhile.
+	largeRobots = 64 << 10
 )
 
 // robotsSettings follow the five redirects that RFC 9309 asks for, whatever the site's own settings say.
@@ -102,7 +105,7 @@ func (t *taskRun) robotsHop(ctx context.Context, page, c *call) (file robotsFile
 		err = t.withTokens(ctx, c, func() error {
 			return t.withRobotsLock(ctx, c, func() error {
 				response, err := t.exchange(ctx, c)
-				file, err = t.readRobots(page, response, err)
+				file, err = t.readRobots(ctx, page, response, err)
 				response.Close()
 				if err == nil {
 					t.x.shareRobots(key, file)
@@ -143,7 +146,7 @@ func (t *taskRun) withRobotsLock(ctx context.Context, c *call, fetch func() erro
 	return fetch()
 }
 
-func (t *taskRun) readRobots(page *call, response *task.FetchResult, err error) (robotsFile, error) {
+func (t *taskRun) readRobots(ctx context.Context, page *call, response *task.FetchResult, err error) (robotsFile, error) {
 	file := robotsFile{expires: t.x.Scheduler.Now().Add(robotsLifetime)}
 	_, cut := errors.AsType[*task.Error](err)
 	switch {
@@ -157,6 +160,12 @@ func (t *taskRun) readRobots(page *call, response *task.FetchResult, err error) 
 		return robotsFile{movedTo: response.MovedTo, expires: file.expires}, nil
 	case response.Status/100 != 2:
 		return file, nil
+	}
+	if response.Page != nil && response.Page.Size > largeRobots {
+		if _, err := t.x.Clock.Wait(ctx, t.x.largeRobotsTurn, clock.Forever); err != nil {
+			return robotsFile{}, err
+		}
+		defer t.x.largeRobotsTurn.Raise()
 	}
 	body, err := response.Page.Bytes()
 	if err != nil {

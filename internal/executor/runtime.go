@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/fetchpoint/fetchpoint/internal/crawl"
 	"github.com/fetchpoint/fetchpoint/internal/lifecycle"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/plugins"
@@ -21,7 +22,7 @@ func (t *taskRun) Download(ctx context.Context, asked *task.Task) (*task.FetchRe
 	if err != nil {
 		return nil, err
 	}
-	if since := asked.Since; since != nil && leadsOn(asked) { // a 304 would hide its links
+	if since := asked.Since; since != nil && crawl.NeedsWholePage(asked) {
 		r.Task.Since = &task.Validators{Digest: since.Digest}
 	}
 	response, err := t.request(ctx, &call{Request: r, purpose: forPage, must: t.pointRequests > 0 || lifecycle.FallingBack(&t.Task)})
@@ -29,13 +30,6 @@ func (t *taskRun) Download(ctx context.Context, asked *task.Task) (*task.FetchRe
 		t.site.Settings.Judge(response)
 	}
 	return response, err
-}
-
-func leadsOn(t *task.Task) bool {
-	if t.Sitemap || t.Crawl == nil {
-		return t.Sitemap
-	}
-	return t.State.Depth < t.Crawl.Depth || t.Crawl.Assets
 }
 
 // Visit makes a point's own request. Its body may hold a password, so no redirect carries it to another origin.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/fetchpoint/fetchpoint/internal/broker"
 	"github.com/fetchpoint/fetchpoint/internal/catalog"
+	"github.com/fetchpoint/fetchpoint/internal/crawl"
 	"github.com/fetchpoint/fetchpoint/internal/lifecycle"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/plugins"
@@ -32,6 +33,8 @@ type taskRun struct {
 	parcel  uint64
 	crashes int
 	markers []sendMarker
+	// leftFrontier is set once its crawl knows that it is over.
+	leftFrontier bool
 	hop
 }
 
@@ -43,6 +46,7 @@ type hop struct {
 	requested                  bool
 	pointRequests, ownRequests int
 	pause                      *lifecycle.Pause
+	keepsRedirect              bool
 }
 
 // newTaskRun opens a task of a parcel. One that an application published is named after its place.
@@ -92,7 +96,7 @@ func (t *taskRun) runHop() (_ lifecycle.Action, handled bool) {
 	t.site = site
 	response, err := t.fetch()
 	o := t.observe(response, err)
-	if o.Event == lifecycle.Answered && site.chain.HasPageStage(&t.Task) && t.decide(o).Action == lifecycle.Complete {
+	if o.Event == lifecycle.Answered && (crawl.Covers(&t.Task) || site.chain.HasProcessors()) && t.decide(o).Action == lifecycle.Complete {
 		t.startPageStage(response, closeSite)
 		return lifecycle.Complete, true
 	}
@@ -155,7 +159,15 @@ func (t *taskRun) fetch() (*task.FetchResult, error) {
 		}
 		t.Task.Since = since
 	}
-	return t.site.chain.Fetch(plugins.WithRuntime(t.ctx, t), t.Task.Clone())
+	asked := t.Task.Clone()
+	if asked.Sitemap {
+		crawl.SkipRendering(asked, t.site.Settings)
+	}
+	response, err := t.site.chain.Fetch(plugins.WithRuntime(t.ctx, t), asked)
+	if err == nil {
+		err = t.judgeRedirect(response)
+	}
+	return response, err
 }
 
 func (t *taskRun) observe(response *task.FetchResult, err error) lifecycle.Observation {
@@ -163,7 +175,7 @@ func (t *taskRun) observe(response *task.FetchResult, err error) lifecycle.Obser
 		t.policy.Site.Judge(response)
 	}
 	o := observe(response, err, t.ctx.Err() != nil)
-	o.Requested, o.Pause = t.requested, t.pause
+	o.Requested, o.Pause, o.KeepRedirect = t.requested, t.pause, t.keepsRedirect
 	return o
 }
 

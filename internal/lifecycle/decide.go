@@ -71,10 +71,8 @@ func (d *decider) answered() Action {
 }
 
 func (d *decider) follows(response *task.FetchResult) bool {
-	t := &d.Next.Task
-	crawled := t.Crawl != nil && !t.Sitemap && response.Outcome == task.OK // its target becomes a task of its own
 	sound := response.Error == nil || response.Error.Kind == task.KindRedirect
-	return response.MovedTo != "" && d.p.Home.Redirects.Follow && sound && !crawled
+	return response.MovedTo != "" && d.p.Home.Redirects.Follow && sound && !d.o.KeepRedirect
 }
 
 func (d *decider) redirect(response *task.FetchResult) Action {

@@ -92,7 +92,7 @@ func (o Observation) wholeSite() Observation     { o.WholeSite = true; return o 
 func (o Observation) beforeRequest() Observation { o.Requested = false; return o }
 
 func (o Observation) keptByCrawl() Observation {
-	o.Response.Outcome, o.Response.Error = task.OK, nil
+	o.Response.Outcome, o.Response.Error, o.KeepRedirect = task.OK, nil, true
 	return o
 }
 
@@ -141,7 +141,7 @@ var specification = []struct {
 	{"a page has moved", get, answer(302, "http://b/"), "redirect"},
 	{"it has moved to no URL", get, answer(302, "ftp://b/"), "fail as redirect"},
 	{"it has moved ten times already", get.queuedAfter(10), answer(302, "http://b/"), "fail as too_many_redirects"},
-	{"a crawl queues the target itself", crawling, answer(302, "http://a/b").keptByCrawl(), "complete"},
+	{"a crawl queues the target itself", crawling, answer(301, "http://a/b").keptByCrawl(), "complete"},
 	{"a crawl leaves it to the worker", crawling, answer(302, "http://a/"), "redirect"},
 	{"a redirect asks for a pause", get, answer(302, "http://b/").paused(302), "redirect"},
 

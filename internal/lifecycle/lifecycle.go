@@ -39,6 +39,8 @@ type Observation struct {
 	Event Event
 	// Response is whole and judged if the event is Answered. Otherwise it is what was seen, or nil.
 	Response *task.FetchResult
+	// KeepRedirect is set if a crawl makes a task of its own of the response's target.
+	KeepRedirect bool
 	// Cause and Blame describe an Errored event.
 	Cause *task.Error
 	Blame Blame

@@ -91,7 +91,7 @@ func Afresh(t task.Task) *task.Task {
 	t.NotBefore = time.Time{}
 	t.State = task.State{
 		Key: s.Key, Round: s.Round, Frontier: s.Frontier, Depth: s.Depth, Nesting: s.Nesting, Parent: s.Parent,
-		Baseline: s.Baseline, Rejected: s.Rejected, AsGet: guessed,
+		Scope: s.Scope, Baseline: s.Baseline, Rejected: s.Rejected, AsGet: guessed,
 	}
 	return &t
 }

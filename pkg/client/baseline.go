@@ -4,11 +4,22 @@ import (
 	"context"
 
 	"github.com/fetchpoint/fetchpoint/internal/broker"
+	"github.com/fetchpoint/fetchpoint/internal/frontier"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
 // Baseline holds what an earlier run learned of each page, for AddOptions.Since. The zero value is empty.
-type Baseline struct{ validators broker.Baseline }
+type Baseline struct {
+	validators broker.Baseline
+	found      []string
+}
+
+// NoteFound records a URL that the earlier run's crawl or sitemap led to. CrawlReport.Unreached names it if this one's does not.
+func (b *Baseline) NoteFound(url string) {
+	if u, err := task.ParseURL(url); err == nil {
+		b.found = append(b.found, u.String())
+	}
+}
 
 // Note records the validators of a URL, in place of any earlier ones.
 func (b *Baseline) Note(url string, validators task.Validators) {
@@ -23,7 +34,7 @@ func (b *Baseline) Note(url string, validators task.Validators) {
 	if b.validators == nil {
 		b.validators = broker.Baseline{}
 	}
-	b.validators[broker.URLHash(u.String())] = validators
+	b.validators[frontier.Hash(u.String())] = validators
 }
 
 // Baseline reads the validators of a job's successful results.
@@ -32,6 +43,9 @@ func (c *Client) Baseline(ctx context.Context, job string) (*Baseline, error) {
 	options := ReadOptions{Outcomes: []task.Outcome{task.OK, task.NotModified}}
 	return baseline, c.Read(ctx, job, options, func(r *task.FetchResult) error {
 		baseline.Note(r.URL, r.Validators)
+		if r.Parent != "" {
+			baseline.NoteFound(r.URL)
+		}
 		return nil
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -37,6 +38,8 @@ type ReadOptions struct {
 	Commit func(Cursor) error
 	// Waiting hears that a job to follow does not exist yet.
 	Waiting func()
+	// Crawled is called at the end, if the job is done and its tasks have led to others.
+	Crawled func(*CrawlReport)
 }
 
 // Cursor is a place in a job's results.
@@ -64,9 +67,26 @@ func (c *Client) Read(ctx context.Context, job string, options ReadOptions, hand
 		r.awaitEnd = func(ctx context.Context) error { return c.Wait(ctx, job) }
 	}
 	if options.Group != "" {
-		return r.share(ctx)
+		err = r.share(ctx)
+	} else {
+		err = r.run(ctx)
 	}
-	return r.run(ctx)
+	if err != nil || options.Crawled == nil {
+		return err
+	}
+	return r.reportIfDone(ctx)
+}
+
+func (r *reading) reportIfDone(ctx context.Context) error {
+	job, err := r.broker.Jobs.Get(ctx, r.job)
+	if err != nil || !job.Grows {
+		return err
+	}
+	if left, err := r.broker.Queue.HasTasks(ctx, r.job); left || err != nil {
+		return err
+	}
+	o := &r.options
+	return r.report(ctx, o.Group == "" && len(o.Outcomes)+len(o.Sites) == 0 && job.Retention == Retention{})
 }
 
 // Fetch adds a source's tasks to a job and hands their results, and no others, to handle.
@@ -109,6 +129,9 @@ func (c *Client) Fetch(ctx context.Context, job string, source Source, add AddOp
 	if err == nil {
 		err = seedErr
 	}
+	if err == nil && (s.window.discovers || r.count > s.queued.Load()) {
+		err = r.report(ctx, true)
+	}
 	if err == nil {
 		err = c.broker.Runs.Drop(ctx, s.run)
 	}
@@ -131,6 +154,7 @@ type reading struct {
 
 	seen              keyset.Set
 	count             int64
+	lastRound         int
 	cursor, committed uint64
 	discarded         uint64
 }
@@ -208,8 +232,11 @@ func (r *reading) fresh(d broker.Delivery) bool {
 	if id == "" {
 		return r.prefix == ""
 	}
-	_, key, retried := strings.Cut(id, ":")
-	if !retried {
+	round, key, retried := strings.Cut(id, ":")
+	if retried {
+		number, _ := strconv.Atoi(strings.TrimPrefix(round, "r")) // zero for an id that no worker made
+		r.lastRound = max(r.lastRound, number)
+	} else {
 		key = id
 	}
 	if !strings.HasPrefix(key, r.prefix) || !r.seen.Add(id) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/fetchpoint/fetchpoint/internal/base/clock"
 	"github.com/fetchpoint/fetchpoint/internal/broker"
+	"github.com/fetchpoint/fetchpoint/internal/frontier"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
@@ -173,7 +174,7 @@ func (s *seeding) beat(ctx context.Context, stop <-chan struct{}) error {
 }
 
 // store queues a window's parcels, from where its checkpoint says, each batch with a new checkpoint.
-func (s *seeding) store(ctx context.Context, sorter *broker.Sorter, seeds []uint64) error {
+func (s *seeding) store(ctx context.Context, sorter *broker.Sorter, seeds []frontier.Seed) error {
 	if err := s.broker.Frontiers.NoteSeeds(ctx, s.run.Job, s.run.ID, seeds); err != nil {
 		return err
 	}

@@ -61,6 +61,9 @@ type JobStatus struct {
 	Rate        float64  `json:"rate"`
 	SecondsLeft *float64 `json:"seconds_left"`
 
+	// Omissions are what the job's crawls have left out so far.
+	Omissions
+
 	// uncounted is set if the job has tasks that no seeder added.
 	uncounted bool
 }
@@ -187,6 +190,14 @@ func (c *Client) jobStatus(ctx context.Context, job *broker.Job) (*JobStatus, er
 		return nil, err
 	}
 	j := &JobStatus{Name: job.Name, Open: job.Open, Phase: phaseOf(job, runs, working), Outcomes: map[task.Outcome]int64{}, Failures: []Failures{}}
+	j.LeftOut, j.IdleSeeds = []Tally{}, []Tally{}
+	if job.Grows {
+		omissions, err := c.broker.Frontiers.Report(ctx, job.Name, "")
+		if err != nil {
+			return nil, err
+		}
+		j.Omissions = *omissions
+	}
 	j.Done = max(tally.Ever-job.Superseded, tally.Stored)
 	j.Expired = j.Done - tally.Stored
 	added, allCounted := countAdded(job, runs)

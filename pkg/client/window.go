@@ -12,6 +12,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/fetchpoint/fetchpoint/internal/broker"
+	"github.com/fetchpoint/fetchpoint/internal/frontier"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
@@ -32,8 +33,8 @@ type window struct {
 	s      *seeding
 	source Source
 	sorter *broker.Sorter
-	// seeds are the hashes of the window's URLs that start a crawl or are sitemaps.
-	seeds []uint64
+	// seeds are the window's URLs that start a crawl or are sitemaps.
+	seeds []frontier.Seed
 
 	// read counts the input's tasks so far, and digest identifies them.
 	read, rejected int64
@@ -224,7 +225,7 @@ func (w *window) pack(ctx context.Context, given *task.Task) error {
 func (w *window) prepare(ctx context.Context, t *task.Task, u task.URL) (err error) {
 	since := w.s.options.Since
 	if since != nil && t.Since == nil && t.Verb() == http.MethodGet { // a URL alone does not identify a POST
-		if validators, ok := since.validators[broker.URLHash(u.String())]; ok {
+		if validators, ok := since.validators[frontier.Hash(u.String())]; ok {
 			t.Since = &validators
 		}
 	}
@@ -233,8 +234,9 @@ func (w *window) prepare(ctx context.Context, t *task.Task, u task.URL) (err err
 	}
 	if since != nil && w.baseline == "" {
 		w.baseline, err = w.s.broker.State.StoreBaseline(ctx, w.s.run, since.validators)
+		err = errors.Join(err, w.s.broker.State.StoreEarlier(ctx, w.s.run, since.found))
 	}
 	t.State.Frontier, t.State.Baseline = w.s.run.ID, w.baseline
-	w.seeds = append(w.seeds, broker.URLHash(u.String()))
+	w.seeds = append(w.seeds, frontier.Seed{Hash: frontier.Hash(u.String()), Site: frontier.IDOf(u.Site())})
 	return err
 }

@@ -43,9 +43,23 @@ func (s *Settings) HasCredentials(t *task.Task) bool {
 
 func hasPrivateHeader[V string | task.Strings](headers map[string]V) bool {
 	for name := range headers {
-		if !task.PublicHeader(name) {
+		if !task.PublicHeader(name) && name != "Referer" { // which a crawl adds
 			return true
 		}
 	}
 	return false
+}
+
+const (
+	defaultMaxSize ByteSize = 32 << 20
+	// sitemapMaxSize has room for the 50 MiB that the protocol allows.
+	sitemapMaxSize ByteSize = 64 << 20
+)
+
+// MaxSizeFor is the cap on the body of a task's answer.
+func (s *Settings) MaxSizeFor(t *task.Task) ByteSize {
+	if t.Sitemap && s.MaxSize == defaultMaxSize {
+		return sitemapMaxSize
+	}
+	return s.MaxSize
 }

@@ -39,6 +39,10 @@ func NextRequest(t *task.Task) (*Request, error) {
 				delete(r.Task.Headers, name)
 			}
 		}
+		// As in a browser, a crawl still says from which origin it comes, unless that would go in the clear.
+		if from, err := task.ParseURL(t.Headers.Get("Referer")); err == nil && t.Crawl != nil && (from.Scheme == "http" || r.URL.Scheme == "https") {
+			r.Task.Headers.Set("Referer", from.Origin()+"/")
+		}
 	} else {
 		r.URL.User, r.URL.Password = first.User, first.Password
 	}

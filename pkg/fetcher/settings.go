@@ -151,7 +151,7 @@ func DefaultSettings() Settings {
 		GiveUp:     GiveUp{Unreachable: 10 * time.Minute, Throttled: time.Hour},
 		Downloader: HTTP, UserAgent: DefaultUserAgent, CookieJar: true,
 		Timeouts: Timeouts{Connect: 10 * time.Second, Header: 30 * time.Second, Idle: 30 * time.Second, Total: 2 * time.Minute},
-		MaxSize:  32 << 20, AcceptStatus: StatusSet{{200, 299}},
+		MaxSize:  defaultMaxSize, AcceptStatus: StatusSet{{200, 299}},
 		Compression: true, HTTPS: true,
 		TLS:       TLS{MinVersion: "1.2"},
 		Redirects: Redirects{Follow: true, Max: 10},

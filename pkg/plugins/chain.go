@@ -7,14 +7,12 @@ import (
 	"io"
 	"slices"
 
-	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
 // Chain is a site's points, in order. It is safe for concurrent use.
 type Chain struct {
-	settings *fetcher.Settings
-	steps    []step
+	steps []step
 }
 
 // Fetch runs the points for one request; ctx must hold a Runtime. Without an error there
@@ -23,12 +21,6 @@ type Chain struct {
 func (c *Chain) Fetch(ctx context.Context, t *task.Task) (result *task.FetchResult, err error) {
 	if RuntimeOf(ctx) == nil {
 		return nil, unsent(task.KindPlugin, "the chain needs a context from WithRuntime")
-	}
-	var asked *task.Task // as it was before any point changed it
-	if t.Sitemap {
-		skipRendering(t, c.settings)
-	} else if t.Crawl != nil {
-		asked = t.Clone()
 	}
 	for _, s := range c.steps {
 		if result, err = s.run(ctx, t, result); err != nil {
@@ -41,30 +33,19 @@ func (c *Chain) Fetch(ctx context.Context, t *task.Task) (result *task.FetchResu
 	if result.FinalURL == "" {
 		result.FinalURL = task.WithoutCredentials(t.NextURL())
 	}
-	if asked == nil || result.MovedTo == "" {
-		return result, nil
-	}
-	c.settings.Judge(result)
-	return step{"links", PointFunc(linksPoint{c.settings}.keepRedirect)}.run(ctx, asked, result)
+	return result, nil
 }
 
-// HasPageStage reports whether ProcessPage has anything to do for a task.
-func (c *Chain) HasPageStage(t *task.Task) bool {
-	return t.Sitemap || t.Crawl != nil || slices.ContainsFunc(c.steps, func(s step) bool {
+// HasProcessors reports whether ProcessPage has anything to do.
+func (c *Chain) HasProcessors() bool {
+	return slices.ContainsFunc(c.steps, func(s step) bool {
 		_, processes := s.point.(PageProcessor)
 		return processes
 	})
 }
 
-// ProcessPage runs the page stage on the judged response that ends a task: it queues what a crawl or
-// sitemap leads to, and then calls the PageProcessors. t must be free of what points added for the
-// request, as new tasks inherit from it. After an error the result has no page or outcome.
+// ProcessPage calls the PageProcessors on the judged response that ends a task. After an error the result has no page or outcome.
 func (c *Chain) ProcessPage(ctx context.Context, t *task.Task, result *task.FetchResult) (err error) {
-	if t.Sitemap {
-		err = process(ctx, "sitemap", sitemapPoint{}, t, result)
-	} else if t.Crawl != nil {
-		err = process(ctx, "links", linksPoint{c.settings}, t, result)
-	}
 	for _, s := range c.steps {
 		if processor, ok := s.point.(PageProcessor); ok && err == nil {
 			err = process(ctx, s.name, processor, t, result)

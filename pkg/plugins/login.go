@@ -5,18 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"sync/atomic"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 	"golang.org/x/net/publicsuffix"
 
-	"github.com/fetchpoint/fetchpoint/internal/web/links"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
-
-// maxFutileLogins stops a wrong password that the site answers with 200 from being sent for each task.
-const maxFutileLogins = 5
 
 type loginOptions struct {
 	URL         string          `yaml:"url"`
@@ -40,8 +36,7 @@ type login struct {
 	url       task.URL // of the request
 	// session is shared by the hosts of one domain, as their cookies are.
 	session string
-	// futile counts the renewals since a page was last seen logged in.
-	futile atomic.Int32
+	record  loginRecord
 }
 
 func newLogin(site fetcher.Site, options fetcher.Options) (FetchPoint, error) {
@@ -65,7 +60,7 @@ func newLogin(site fetcher.Site, options fetcher.Options) (FetchPoint, error) {
 		return nil, err
 	}
 	if _, err := task.ParseURL(o.FormPage); o.FormPage != "" && (err != nil || len(o.Form) == 0) {
-		return nil, errors.New("form_page needs a whole http or https URL, and a form to add its hidden fields to")
+		return nil, errors.New("form_page needs a whole http or https URL, and a form to add its fields to")
 	}
 	if !site.Settings.CookieJar {
 		return nil, errors.New("needs cookie_jar on, to keep the session")
@@ -105,13 +100,17 @@ func (l *login) fetchLoggedIn(ctx context.Context, t *task.Task, next FetchPoint
 	sign, err := l.loggedOut.find(result)
 	if sign == "" {
 		if trusted && result.MovedTo == "" {
-			l.futile.Store(0)
+			l.record.sawPage()
 		}
 		return result, err
 	}
 	if !trusted {
 		return result, task.Errorf(task.KindLogin, "logged out (%s), and %s", sign, withheld)
 	}
+	if l.record.seemsRefused() {
+		return result, task.Errorf(task.KindLogin, "logged out (%s) right after a login that set no cookie: check the credentials", sign)
+	}
+
 	_, err = RuntimeOf(ctx).Once(ctx, l.session, generation, func(ctx context.Context) error { return l.renew(ctx, t) })
 	if again, transient := errors.AsType[*Retry](err); transient {
 		err = &Retry{Cause: task.Errorf(again.Cause.Kind, "%s", again.Cause.Message), FromStart: true}
@@ -136,8 +135,7 @@ func (l *login) whyWithheld(t *task.Task) string {
 }
 
 func (l *login) renew(ctx context.Context, t *task.Task) error {
-	if l.futile.Add(1) > maxFutileLogins {
-		l.futile.Store(maxFutileLogins - 1) // one more try, once the failure has lapsed
+	if l.record.tooManyRenewals(t.State.Failures == 0) {
 		return task.Errorf(task.KindLogin, "pages are still logged out after %d logins in a row: "+
 			"check the credentials and logged_out", maxFutileLogins)
 	}
@@ -148,7 +146,7 @@ func (l *login) logIn(ctx context.Context, t *task.Task) error {
 	request := l.request.Clone()
 	request.Job, request.Proxy = t.Job, t.Proxy
 	if l.formPage != "" {
-		if err := l.addHiddenFields(ctx, request); err != nil {
+		if err := l.fillInForm(ctx, request); err != nil {
 			return err
 		}
 	}
@@ -158,30 +156,19 @@ func (l *login) logIn(ctx context.Context, t *task.Task) error {
 	}
 	defer answer.Close()
 	sign, err := l.loggedOut.find(answer)
+	if sign == "" && err == nil {
+		sign, err = l.asksAgain(answer)
+	}
 	if sign != "" {
 		return unsent(task.KindLogin, "still logged out after the login request (%s): check the credentials", sign)
 	}
+	l.record.loggedIn(setsCookie(answer))
 	return err
 }
 
-func (l *login) addHiddenFields(ctx context.Context, request *task.Task) error {
-	answer, err := l.visit(ctx, &task.Task{URL: l.formPage, Job: request.Job, Proxy: request.Proxy}, "form_page")
-	if err != nil {
-		return err
-	}
-	defer answer.Close()
-	text, err := answer.Page.OpenText()
-	if err != nil {
-		return err
-	}
-	defer text.Close()
-	hidden, err := links.HiddenFields(text)
-	for name, value := range hidden {
-		if _, declared := request.Form[name]; !declared {
-			request.Form[name] = task.Strings{value}
-		}
-	}
-	return err
+func setsCookie(answer *task.FetchResult) bool {
+	return answer.Headers.Values("Set-Cookie") != nil ||
+		slices.ContainsFunc(answer.Redirects, func(hop task.Redirect) bool { return hop.Headers.Values("Set-Cookie") != nil })
 }
 
 func (l *login) visit(ctx context.Context, request *task.Task, what string) (*task.FetchResult, error) {

@@ -35,7 +35,12 @@ func (s *shop) serve(t *task.Task) *task.FetchResult {
 	if !s.loggedIn {
 		return html(200, `Sign in <form><input type=hidden name=csrf value=t><input type=hidden name=user value=guest></form>`)
 	}
-	return html(200, "prices")
+	return withSession(html(200, "prices"))
+}
+
+func withSession(answer *task.FetchResult) *task.FetchResult {
+	answer.Headers.Set("Set-Cookie", "session=1")
+	return answer
 }
 
 func TestLoginRunsFirstAndAgainOnExpiry(t *testing.T) {
@@ -75,8 +80,24 @@ func TestRefusedLoginFailsTheTaskUnsent(t *testing.T) {
 	}
 }
 
+func TestAWrongPasswordIsSentOnce(t *testing.T) {
+	for _, answer := range []string{`<form><input name=user><input type=password name=pin>`, `{"ok": false}`} {
+		s := &shop{refusal: serving(200, answer)}
+		w := newWorker(t, plugins.NewRegistry(), loginChain, s.serve)
+		for range 6 {
+			_, err := w.run(task.Task{})
+			if _, retry := errors.AsType[*plugins.Retry](err); retry || kindOf(err) != task.KindLogin {
+				t.Fatalf("%s: got %v", answer, err)
+			}
+		}
+		if len(s.logins) != 1 {
+			t.Errorf("%s: %d logins", answer, len(s.logins))
+		}
+	}
+}
+
 func TestLoginThatNeverHoldsIsGivenUp(t *testing.T) {
-	s := &shop{refusal: serving(200, "Wrong password")}
+	s := &shop{refusal: func(*task.Task) *task.FetchResult { return withSession(html(200, "Welcome")) }}
 	w := newWorker(t, plugins.NewRegistry(), loginChain, s.serve)
 	var err error
 	for range 6 {
@@ -86,6 +107,24 @@ func TestLoginThatNeverHoldsIsGivenUp(t *testing.T) {
 	}
 	if _, retry := errors.AsType[*plugins.Retry](err); retry || len(s.logins) != 6 {
 		t.Errorf("got %v after %d logins", err, len(s.logins))
+	}
+}
+
+func TestTheLoginRequestIsTheFormsOwn(t *testing.T) {
+	var sent *task.Task
+	w := newWorker(t, plugins.NewRegistry(), strings.ReplaceAll(loginChain, "https", "http"), func(t *task.Task) *task.FetchResult {
+		if t.HasPayload() {
+			sent = t
+			return html(200, "in")
+		}
+		return html(200, `<form action="/login?code=7" accept-charset=gbk><input type=submit name=do value=go>`)
+	})
+	if _, err := w.run(task.Task{}); err != nil {
+		t.Fatal(err)
+	}
+	if sent.URL != "http://a.example/login?code=7" || sent.FormCharset != "gb18030" || sent.Form["do"][0] != "go" ||
+		sent.Headers.Get("Origin") != "http://a.example" || sent.Headers.Get("Referer") != "http://a.example/form" {
+		t.Errorf("sent %+v", sent)
 	}
 }
 

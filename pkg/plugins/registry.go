@@ -65,7 +65,7 @@ func (r *Registry) Check(name string, options fetcher.Options) error {
 
 // Build sets up a site's chain. Its error is a *task.Error of kind settings.
 func (r *Registry) Build(site fetcher.Site) (*Chain, error) {
-	chain := &Chain{settings: site.Settings}
+	chain := new(Chain)
 	if listed := site.Settings.Plugins; len(listed) == 0 || len(listed) == 1 && listed[0] == (fetcher.Plugin{Name: Download}) {
 		chain.steps = downloadOnly
 		return chain, nil

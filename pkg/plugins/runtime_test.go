@@ -2,6 +2,7 @@ package plugins_test
 
 import (
 	"context"
+	"errors"
 	"io"
 	"strings"
 	"sync"
@@ -20,10 +21,10 @@ type worker struct {
 	web      func(t *task.Task) *task.FetchResult
 	service  func(ctx context.Context, name string, request []byte) ([]byte, error)
 
-	mu          sync.Mutex
-	generation  uint64
-	found       []*task.Task
-	discoverErr error
+	mu         sync.Mutex
+	generation uint64
+	// failure is that of a step, which stands as it does in a fleet.
+	failure error
 }
 
 func newWorker(t *testing.T, registry *plugins.Registry, settings string, web func(*task.Task) *task.FetchResult) *worker {
@@ -48,7 +49,7 @@ func (w *worker) run(t task.Task) (*task.FetchResult, error) {
 	}
 	ctx := plugins.WithRuntime(context.Background(), w)
 	result, err := w.Fetch(ctx, t.Clone())
-	if err != nil || !w.HasPageStage(&t) {
+	if err != nil || !w.HasProcessors() {
 		return result, err
 	}
 	w.settings.Judge(result)
@@ -69,23 +70,18 @@ func (w *worker) Visit(ctx context.Context, t *task.Task) (*task.FetchResult, er
 func (w *worker) Once(ctx context.Context, _ string, stale uint64, step func(context.Context) error) (uint64, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.generation <= stale {
-		if err := step(ctx); err != nil {
-			return 0, err
-		}
+	if w.failure == nil && w.generation <= stale {
+		w.failure = step(ctx)
 		w.generation++
 	}
-	return w.generation, nil
+	return w.generation, w.failure
 }
 
 func (w *worker) Call(ctx context.Context, name string, request []byte) ([]byte, error) {
 	return w.service(ctx, name, request)
 }
 
-func (w *worker) Discover(_ context.Context, found []*task.Task) error {
-	w.found = append(w.found, found...)
-	return w.discoverErr
-}
+func (w *worker) Discover(context.Context, []*task.Task) error { return errors.ErrUnsupported }
 
 func html(status int, text string) *task.FetchResult {
 	return &task.FetchResult{Status: status, Page: task.TextPage("text/html", text)}

@@ -37,6 +37,8 @@ type State struct {
 	Depth   int    `msgpack:"depth,omitempty"`
 	Nesting int    `msgpack:"nesting,omitempty"`
 	Parent  string `msgpack:"parent,omitempty"`
+	// Scope is the folder of the seed, in a crawl with Subdomains or NoParent. In any other the task's own site is the scope.
+	Scope string `msgpack:"scope,omitempty"`
 	// Baseline names the stored validators that discovered tasks look theirs up in.
 	Baseline string `msgpack:"baseline,omitempty"`
 }

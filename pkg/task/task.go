@@ -77,8 +77,16 @@ type Crawl struct {
 	Depth int `json:"depth" msgpack:"depth"`
 	// MaxPages bounds the whole crawl; zero means DefaultMaxPages.
 	MaxPages int `json:"max_pages,omitempty" msgpack:"max_pages,omitempty"`
-	// AnySite lets links leave the site of the page that holds them.
+	// MaxPagesPerSite, if not zero, bounds each site's pages with their assets.
+	MaxPagesPerSite int `json:"max_pages_per_site,omitempty" msgpack:"max_pages_per_site,omitempty"`
+	// AnySite lets links leave the seed's site, which includes its www form.
 	AnySite bool `json:"any_site,omitempty" msgpack:"any_site,omitempty"`
+	// Subdomains adds the sites below the seed's.
+	Subdomains bool `json:"subdomains,omitempty" msgpack:"subdomains,omitempty"`
+	// NoParent keeps the pages of the seed's site within the seed's folder.
+	NoParent bool `json:"no_parent,omitempty" msgpack:"no_parent,omitempty"`
+	// IgnoreNofollow follows the links that a page asks crawlers not to.
+	IgnoreNofollow bool `json:"ignore_nofollow,omitempty" msgpack:"ignore_nofollow,omitempty"`
 	// Assets adds images, scripts, style sheets and the like, from any site.
 	Assets bool `json:"assets,omitempty" msgpack:"assets,omitempty"`
 	// Include and Exclude are RE2 patterns, searched for in the whole URL.

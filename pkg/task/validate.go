@@ -127,8 +127,8 @@ func (c *Crawl) check() error {
 	if c == nil {
 		return nil
 	}
-	if c.Depth < 0 || c.MaxPages < 0 {
-		return errors.New("crawl depth and max_pages cannot be negative")
+	if min(c.Depth, c.MaxPages, c.MaxPagesPerSite) < 0 {
+		return errors.New("crawl depth, max_pages and max_pages_per_site cannot be negative")
 	}
 	size := 0
 	for _, pattern := range slices.Concat(c.Include, c.Exclude) {

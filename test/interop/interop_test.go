@@ -117,14 +117,14 @@ response http://a.example/old HTTP/1.1 301 Moved Permanently
 request http://a.example/old GET /old HTTP/1.1
 response https://a.example/new HTTP/1.1 200 OK
 request https://a.example/new GET /new HTTP/1.1
-metadata http://a.example/old
+metadata urn:result:http://a.example/old
 response https://a.example/large HTTP/1.1 500 Internal Server Error
 request https://a.example/large POST /large HTTP/1.1
-metadata https://a.example/large
+metadata urn:result:https://a.example/large
 revisit https://a.example/same HTTP/1.1 304 Not Modified
 request https://a.example/same GET /same HTTP/1.1
-metadata https://a.example/same
-metadata https://a.example/cut
+metadata urn:result:https://a.example/same
+metadata urn:result:https://a.example/cut
 metadata
 ` {
 			t.Fatalf("%s has\n%s", name, outline)

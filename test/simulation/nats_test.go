@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fetchpoint/fetchpoint/internal/broker"
+	"github.com/fetchpoint/fetchpoint/internal/frontier"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
@@ -41,7 +42,7 @@ type jobData struct {
 	results   map[string]*task.FetchResult
 	resultIDs map[string]time.Time
 	state     map[string]stateEntry
-	seen      map[seenURL]bool
+	seen      map[string]*frontier.Set
 	cookies   bool
 	expiries  int
 }
@@ -49,11 +50,6 @@ type jobData struct {
 type stateEntry struct {
 	value    []byte
 	revision uint64
-}
-
-type seenURL struct {
-	frontier string
-	hash     uint64
 }
 
 // breakage is a kind of call that fails for one job.
@@ -133,7 +129,7 @@ func (n *nats) setJob(name string, job *broker.Job) {
 	n.jobs[name] = job
 	if job != nil && job.State != broker.Removing && n.stored[name] == nil {
 		n.stored[name] = &jobData{
-			results: map[string]*task.FetchResult{}, resultIDs: map[string]time.Time{}, state: map[string]stateEntry{}, seen: map[seenURL]bool{},
+			results: map[string]*task.FetchResult{}, resultIDs: map[string]time.Time{}, state: map[string]stateEntry{}, seen: map[string]*frontier.Set{},
 		}
 	}
 	n.broadcast(func(c *conn) { c.onJobs(map[string]*broker.Job{name: job}) })

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fetchpoint/fetchpoint/internal/broker"
+	"github.com/fetchpoint/fetchpoint/internal/frontier"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
@@ -88,22 +89,27 @@ func (q queue) State(ctx context.Context) (jetstream.StreamState, error) {
 	return ask(ctx, q.conn, func() jetstream.StreamState { return jetstream.StreamState{LastSeq: q.nats.lastSeq} })
 }
 
-func (q queue) Admit(ctx context.Context, job *broker.Job, name string, found []broker.Found) error {
+// Admit plans on the one true seen set, which is what workers that keep their copies in step come to.
+func (q queue) Admit(ctx context.Context, job *broker.Job, name string, visit *frontier.Visit) error {
 	return q.inJob(ctx, queueing, job.Name, func(data *jobData) error {
-		packer := broker.Packer{Job: job.Name}
-		for _, one := range found {
-			url := seenURL{name, one.Hash}
-			if !data.seen[url] && one.Task != nil {
-				if err := packer.Add(one.Site, one.Task, q.MaxMessage()); err != nil {
-					return err
-				}
-			}
-			data.seen[url] = true
+		if data.seen[name] == nil {
+			data.seen[name] = frontier.NewSet()
 		}
-		q.nats.publish(packer.TakeAll()...)
+		out := &outbox{Packer: broker.Packer{Job: job.Name}}
+		batch := data.seen[name].Begin(out)
+		batch.Add(visit)
+		batch.Keep(0)
+		q.nats.publish(out.TakeAll()...)
 		return nil
 	})
 }
+
+type outbox struct{ broker.Packer }
+
+func (o *outbox) Add(site string, t *task.Task) error {
+	return o.Packer.Add(site, t, task.MaxTaskBytes)
+}
+func (o *outbox) Full() bool { return false }
 
 func (r results) Store(ctx context.Context, _ string, result *task.FetchResult, _ func() broker.Failure) (first bool, err error) {
 	err = r.inJob(ctx, storing, result.Job, func(data *jobData) error {

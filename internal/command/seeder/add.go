@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fetchpoint/fetchpoint/internal/command/cli"
+	"github.com/fetchpoint/fetchpoint/internal/format/output"
 	"github.com/fetchpoint/fetchpoint/pkg/client"
 )
 
@@ -45,7 +46,7 @@ func (s *seeder) addCommand() *cobra.Command {
 			if in.dryRun {
 				return s.dryRunOnFleet(ctx, c, source)
 			}
-			options, err := s.addOptions(ctx, c, &in, reader)
+			options, err := s.addOptions(ctx, c, &in, reader, func(output.Capture) {})
 			if err != nil {
 				return err
 			}

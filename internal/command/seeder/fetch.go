@@ -74,6 +74,9 @@ func (f *fetching) run(cmd *cobra.Command, args []string) (err error) {
 	if f.resumable() && f.out.overwrites(f.in.since) {
 		return cli.Usagef("-o %s would write over the --since results, which a resumed run needs: choose another name", f.out.Path)
 	}
+	if f.out.IsArchive() && f.out.overwrites(f.in.since) {
+		return cli.Usagef("-o %s would write over the --since archive, which its unchanged pages refer to: choose another name", f.out.Path)
+	}
 	if f.reader, err = f.in.open(cmd, args); err != nil {
 		return err
 	}
@@ -209,7 +212,7 @@ func (f *fetching) layers(cmd *cobra.Command) (map[string]sites.Layer, error) {
 }
 
 func (f *fetching) fetch(ctx context.Context, c *client.Client, job string) error {
-	add, err := f.addOptions(ctx, c, &f.in, f.reader)
+	add, err := f.addOptions(ctx, c, &f.in, f.reader, f.out.noteEarlier(f.in.since))
 	if err != nil {
 		return err
 	}
@@ -234,5 +237,7 @@ func (f *fetching) fetch(ctx context.Context, c *client.Client, job string) erro
 		f.console.warn(noInput)
 	}
 	f.console.say("%s", sink.summary(time.Since(began)))
+	// A budget that the user has set is no surprise, whatever its size.
+	sink.crawled.CutByDefault = sink.crawled.CutByDefault && !f.in.budgetSet
 	return sink.verdict()
 }

@@ -30,15 +30,18 @@ type inputFlags struct {
 	input.Options
 	headers, bodies  []string
 	crawl            task.Crawl
+	nofollow         string
 	since, notBefore string
 	dryRun           bool
+	// budgetSet says that --max-pages was given.
+	budgetSet bool
 }
 
 func (in *inputFlags) define(cmd *cobra.Command) {
 	f, t := cmd.Flags(), &in.Template
 	f.StringVar(&in.Column, "column", "", "`NAME` or number of a table's URL column")
 	f.BoolVar(&in.Unique, "unique", false, "drop tasks that repeat an earlier one")
-	f.BoolVar(&in.Sitemap, "sitemap", false, "the URLs are sitemaps or feeds: fetch their entries too")
+	f.BoolVar(&in.Sitemap, "sitemap", false, "the URLs are sitemaps, feeds, or sites whose sitemaps to find: fetch their entries too")
 	f.StringVarP(&t.Method, "request", "X", "", "HTTP `METHOD`")
 	f.StringArrayVarP(&in.headers, "header", "H", nil, "header, as `'Name: value'` (repeatable)")
 	f.StringArrayVarP(&in.bodies, "body", "d", nil, "request body, as `TEXT` or @FILE; a form unless -H gives a Content-Type")
@@ -47,11 +50,15 @@ func (in *inputFlags) define(cmd *cobra.Command) {
 	f.IntVar(&t.Priority, "priority", 0, "higher goes first, from -1000 to 1000")
 	f.StringVar(&in.notBefore, "not-before", "", "`TIME` to wait for, as 2030-01-31T06:00:00Z or 90m")
 	f.IntVar(&in.crawl.Depth, "depth", 0, "follow links, up to `N` from a seed")
-	f.IntVar(&in.crawl.MaxPages, "max-pages", task.DefaultMaxPages, "most URLs in a crawl")
+	f.IntVar(&in.crawl.MaxPages, "max-pages", task.DefaultMaxPages, "most URLs in a crawl, which the seeds' sites share")
+	f.IntVar(&in.crawl.MaxPagesPerSite, "max-pages-per-site", 0, "most pages of one site in a crawl, with their assets")
 	f.StringArrayVar(&in.crawl.Include, "include", nil, "follow only links that match this `REGEXP` (repeatable)")
 	f.StringArrayVar(&in.crawl.Exclude, "exclude", nil, "follow no link that matches this `REGEXP` (repeatable)")
 	f.BoolVar(&in.crawl.Assets, "assets", false, "also fetch pages' images, scripts and style sheets")
 	f.BoolVar(&in.crawl.AnySite, "any-site", false, "follow links to other sites too")
+	f.BoolVar(&in.crawl.Subdomains, "subdomains", false, "follow links to the subdomains of a seed's site too")
+	f.BoolVar(&in.crawl.NoParent, "no-parent", false, "follow no link above a seed's folder")
+	f.StringVar(&in.nofollow, "nofollow", "obey", "`obey` or ignore a page's request not to follow its links")
 	f.StringVar(&in.since, "since", "", "earlier `JOB` or results file, so that unchanged pages end as not_modified")
 	f.BoolVar(&in.dryRun, "dry-run", false, "count the tasks by site and say how long the slowest will take; queue nothing")
 }
@@ -94,7 +101,14 @@ func (in *inputFlags) completeTemplate(cmd *cobra.Command) error {
 	if in.crawl.Depth > 0 || in.crawl.Assets {
 		t.Crawl = &in.crawl
 	}
-	for _, name := range []string{"max-pages", "include", "exclude", "any-site"} {
+	if in.crawl.MaxPagesPerSite < 1 && cmd.Flags().Changed("max-pages-per-site") {
+		return errors.New("--max-pages-per-site is at least 1")
+	}
+	if in.nofollow != "obey" && in.nofollow != "ignore" {
+		return fmt.Errorf("--nofollow is obey or ignore, not %.40q", in.nofollow)
+	}
+	in.crawl.IgnoreNofollow, in.budgetSet = in.nofollow == "ignore", cmd.Flags().Changed("max-pages")
+	for _, name := range []string{"max-pages", "max-pages-per-site", "include", "exclude", "any-site", "subdomains", "no-parent", "nofollow"} {
 		if t.Crawl == nil && cmd.Flags().Changed(name) {
 			return fmt.Errorf("--%s is for a crawl: add --depth", name)
 		}
@@ -126,7 +140,8 @@ func (in *inputFlags) source(reader *input.Reader) (client.Source, error) {
 	}), nil
 }
 
-func (s *seeder) addOptions(ctx context.Context, c *client.Client, in *inputFlags, reader *input.Reader) (client.AddOptions, error) {
+// addOptions also shows each page of the earlier run to earlier.
+func (s *seeder) addOptions(ctx context.Context, c *client.Client, in *inputFlags, reader *input.Reader, earlier func(output.Capture)) (client.AddOptions, error) {
 	rejected := 0
 	options := client.AddOptions{
 		Input: reader.Fingerprint() + " " + in.since + " " + in.notBefore,
@@ -142,25 +157,32 @@ func (s *seeder) addOptions(ctx context.Context, c *client.Client, in *inputFlag
 			s.console.say("resuming an interrupted run, which had queued %s", counted(queued, "task"))
 		},
 	}
-	var err error
-	if in.since != "" {
-		options.Since, err = loadBaseline(ctx, c, in.since)
+	if in.since == "" {
+		return options, nil
 	}
-	return options, err
+	options.Since = new(client.Baseline)
+	return options, readEarlier(ctx, c, in.since, func(page output.Capture) {
+		options.Since.Note(page.URL, page.Validators)
+		if page.Found {
+			options.Since.NoteFound(page.URL)
+		}
+		earlier(page)
+	})
 }
 
-func loadBaseline(ctx context.Context, c *client.Client, since string) (*client.Baseline, error) {
+// readEarlier visits the successful results of what --since names.
+func readEarlier(ctx context.Context, c *client.Client, since string, visit func(output.Capture)) error {
 	if _, err := os.Stat(since); err == nil {
-		baseline := new(client.Baseline)
-		return baseline, cli.Usage(output.ReadValidators(since, func(url string, validators task.Validators) error {
-			baseline.Note(url, validators)
-			return nil
-		}))
+		return cli.Usage(output.ReadCaptures(since, visit))
 	}
 	if broker.CheckJobName(since) == nil {
-		if baseline, err := c.Baseline(ctx, since); !errors.Is(err, client.ErrNoJob) {
-			return baseline, err
+		err := c.Read(ctx, since, client.ReadOptions{Outcomes: []task.Outcome{task.OK, task.NotModified}}, func(r *task.FetchResult) error {
+			visit(output.CaptureOf(r))
+			return nil
+		})
+		if !errors.Is(err, client.ErrNoJob) {
+			return err
 		}
 	}
-	return nil, cli.Usagef("--since %s: there is no such file or job (an embedded job is kept only with --data)", since)
+	return cli.Usagef("--since %s: there is no such file or job (an embedded job is kept only with --data)", since)
 }

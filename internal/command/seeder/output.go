@@ -84,6 +84,12 @@ func (o *outputFlags) overwrites(name string) bool {
 	return err == nil && os.SameFile(source, target)
 }
 
+// noteEarlier returns what takes the pages of the run that --since names, for unchanged pages to refer to.
+func (o *outputFlags) noteEarlier(since string) func(output.Capture) {
+	o.Earlier = output.NewEarlier(since, o.Options)
+	return o.Earlier.Note
+}
+
 func (o *outputFlags) toFile() bool { return o.Path != "" && o.Path != "-" }
 
 // siteOf returns the site that a host or URL belongs to.

@@ -5,13 +5,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fetchpoint/fetchpoint/internal/command/cli"
+	"github.com/fetchpoint/fetchpoint/internal/format/output"
 	"github.com/fetchpoint/fetchpoint/pkg/client"
 )
 
 func (s *seeder) resultsCommand() *cobra.Command {
 	var out outputFlags
 	var follow bool
-	var group string
+	var group, since string
 	cmd := &cobra.Command{
 		Use:   "results --job JOB",
 		Short: "Write a job's results",
@@ -24,6 +26,11 @@ func (s *seeder) resultsCommand() *cobra.Command {
 	read := func(ctx context.Context, c *client.Client, _ []string) error {
 		if follow {
 			if err := s.checkAwaitable(ctx, c, s.job); err != nil {
+				return err
+			}
+		}
+		if since != "" {
+			if err := readEarlier(ctx, c, since, out.noteEarlier(since)); err != nil {
 				return err
 			}
 		}
@@ -43,14 +50,18 @@ func (s *seeder) resultsCommand() *cobra.Command {
 		return sink.verdict()
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := out.check(s.console, nil); err != nil {
+		if err := out.check(s.console, []string{since}); err != nil {
 			return err
+		}
+		if group != "" && out.FormatName() == output.WACZ {
+			return cli.Usagef("a group adds to its file each time, which a WACZ does not allow: write WARC")
 		}
 		return s.connected(read)(cmd, args)
 	}
 	s.jobFlag(cmd, true, "`JOB` to read")
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "wait for the job to start, and go on until it is done")
 	cmd.Flags().StringVar(&group, "group", "", "share the results with all readers of this `NAME`, and resume where they stopped")
+	cmd.Flags().StringVar(&since, "since", "", "the earlier `JOB` or results file that unchanged pages refer to, in an archive or folder")
 	out.define(cmd)
 	return cmd
 }

@@ -37,7 +37,8 @@ func Command() *cobra.Command {
 		Long: `Fetch URLs politely, on this machine or through a fleet of workers.
 
 Results go to standard output and messages to standard error. The exit status is 0 when done, 3 when done
-but some results are neither ok nor not_modified, 2 for wrong usage or settings, and 1 if it could not finish.
+but some results are neither ok nor not_modified, or a crawl was cut at the default --max-pages. It is 2 for
+wrong usage or settings, and 1 if it could not finish.
 Each connection flag has a variable: --nats is FETCHPOINT_NATS.`,
 		Example: `  seeder fetch https://example.com
   seeder fetch --job prices -o prices.jsonl urls.csv

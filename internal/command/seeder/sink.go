@@ -60,6 +60,8 @@ type sink struct {
 	// kinds counts this run's errors.
 	kinds map[task.Kind]int64
 	lost  int64
+	// crawled is empty unless the results are those of a finished crawl.
+	crawled client.CrawlReport
 }
 
 func (o *outputFlags) newSink(to *console, resumable bool) *sink {
@@ -73,7 +75,7 @@ func (o *outputFlags) newSink(to *console, resumable bool) *sink {
 
 // readOptions leaves the filters to wanted, so that every result counts towards the exit status.
 func (s *sink) readOptions() client.ReadOptions {
-	return client.ReadOptions{Resume: s.open, Commit: s.commit}
+	return client.ReadOptions{Resume: s.open, Commit: s.commit, Crawled: func(report *client.CrawlReport) { s.crawled = *report }}
 }
 
 func (s *sink) open(reading string) (client.Cursor, error) {
@@ -176,7 +178,11 @@ func (s *sink) close(cause error) error {
 	if s.writer == nil {
 		return cause
 	}
-	if cause = cmp.Or(cause, s.writer.Close()); cause == nil && s.lost > 0 {
+	end := s.writer.Close
+	if cause == nil {
+		end = s.writer.Finish
+	}
+	if cause = cmp.Or(cause, end()); cause == nil && s.lost > 0 {
 		cause = fmt.Errorf("%s could not be written", counted(s.lost, "result"))
 	}
 	if s.path == "" {
@@ -212,8 +218,10 @@ func outcomesText(lead string, counts map[task.Outcome]int64) string {
 	return lead + strings.Join(parts, ", ")
 }
 
+// verdict tells what a crawl has left out, and returns what decides the exit status.
 func (s *sink) verdict() error {
-	if s.Total() > s.Outcomes[task.OK]+s.Outcomes[task.NotModified] {
+	s.console.tellOmissions(&s.crawled)
+	if s.Total() > s.Outcomes[task.OK]+s.Outcomes[task.NotModified] || s.crawled.CutByDefault {
 		return cli.ErrUnsuccessful
 	}
 	return nil

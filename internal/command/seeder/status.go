@@ -44,7 +44,7 @@ func (s *seeder) statusCommand() *cobra.Command {
 				return err
 			}
 			for _, job := range status.Jobs {
-				if job.Unsuccessful() > 0 {
+				if job.Unsuccessful() > 0 || job.CutByDefault {
 					return cli.ErrUnsuccessful
 				}
 			}
@@ -122,7 +122,7 @@ func (s *seeder) printStatus(status *client.Status, asJSON bool, lead string) er
 }
 
 func (s *seeder) formatStatus(status *client.Status) string {
-	var jobs, failures, sites, workers [][]string
+	var jobs, failures, omissions, sites, workers [][]string
 	for _, j := range status.Jobs {
 		outcomes := outcomesText("", j.Outcomes)
 		if j.Expired > 0 {
@@ -131,6 +131,7 @@ func (s *seeder) formatStatus(status *client.Status) string {
 		jobs = append(jobs, []string{
 			j.Name, string(j.Phase), humanize.Comma(j.Done) + " of " + humanize.Comma(j.Total), rateText(j.Rate) + "/s", timeLeftText(j), outcomes,
 		})
+		omissions = append(omissions, omissionRows(j)...)
 		for _, f := range j.Failures {
 			example := ""
 			if len(f.Samples) > 0 {
@@ -154,6 +155,7 @@ func (s *seeder) formatStatus(status *client.Status) string {
 	sections := []string{
 		cmp.Or(s.table("JOB\tSTATE\tDONE\tRATE\tLEFT\tOUTCOMES", jobs), "No jobs.\n"),
 		s.table("FAILURE\tJOB\tCOUNT\tFOR EXAMPLE", failures),
+		s.table("NOT FOLLOWED\tJOB\tCOUNT\tFOR EXAMPLE", omissions),
 		s.table("SITE\tBACKLOG\tAT LEAST\tWHY IT WAITS", sites),
 		cmp.Or(s.table("WORKER\tHOST\tUP\tFETCHING\tRESULTS\tDOWNLOADERS", workers), "No workers.\n"),
 	}

@@ -71,7 +71,7 @@ func openSitemap(text *bufio.Reader, file io.Closer) source {
 	s := &sitemapSource{file: file}
 	s.pull, s.stop = iter.Pull2(func(yield func(sitemap.Entry, error) bool) {
 		stopped := errors.New("stopped")
-		err := sitemap.ReadXML(text, 1, func(entry sitemap.Entry) error {
+		err := sitemap.ReadXML(text, sitemap.Source{}, func(entry sitemap.Entry) error {
 			if !yield(entry, nil) {
 				return stopped
 			}
@@ -88,6 +88,9 @@ func (s *sitemapSource) next() (item, error) {
 	entry, err, ok := s.pull()
 	if !ok {
 		return item{}, io.EOF
+	}
+	if entry.URL == "" && err == nil {
+		return item{line: entry.Line, fault: sitemap.ErrNoURL}, nil
 	}
 	return item{line: entry.Line, raw: entry.URL, sitemap: entry.Nested}, err
 }

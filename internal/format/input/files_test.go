@@ -78,7 +78,7 @@ func TestBadLinesAndFiles(t *testing.T) {
 		{"a.json", "[\n{\"url\":1}]", "error: a.json: line 1: JSON input has one task a line…"},
 		{"a.xlsx", "PK\x03\x04\x14\x00", "error: a.xlsx: this is not a text file…"},
 		{"a.html", "<html></html>", "error: a.html: not a sitemap…"},
-		{"a.xml", "<urlset><url><loc>" + good + "</loc></url>\n<url><loc>" + good, good + "\nerror: a.xml: bad XML on line 2…"},
+		{"a.xml", "<urlset><url><loc>" + good + "</loc></url>\n<url><loc>" + good, good + "\nerror: a.xml: it is cut short: <urlset> is still open on line 2"},
 		{"a.gz", whole[:len(whole)-4], good + "\nerror: a.gz: after line 1: unexpected EOF"},
 	} {
 		expect(t, c.content, describe(readAll(Options{}, save(c.name, c.content))), c.want)

@@ -2,16 +2,14 @@ package output
 
 import (
 	"bytes"
-	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path"
-	"regexp"
-	"strings"
+	"path/filepath"
+	"slices"
 
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
@@ -26,17 +24,23 @@ const (
 type folder struct {
 	root *os.Root
 	line bytes.Buffer
+	// earlier is the folder of an earlier run, or "".
+	earlier string
 }
 
 // folderError is a failure of the folder, not of the result.
 type folderError struct{ error }
 
-func openFolder(name string) (*folder, error) {
+func openFolder(name string, earlier *Earlier) (*folder, error) {
 	if err := os.MkdirAll(name, 0o777); err != nil {
 		return nil, err
 	}
 	root, err := os.OpenRoot(name)
-	return &folder{root: root}, err
+	f := &folder{root: root}
+	if earlier != nil {
+		f.earlier = earlier.folder
+	}
+	return f, err
 }
 
 func (f *folder) begin(io.Writer) error { return nil }
@@ -53,10 +57,22 @@ func (f *folder) write(index io.Writer, r *task.FetchResult) error {
 	}
 	f.line.Truncate(f.line.Len() - len("}\n"))
 	stem, ending := fileName(r)
+	body := r.Page
+	if packed := packedEnding(r); packed != "" {
+		body, ending = &task.Page{Body: body.Body, Source: body.Source, Size: body.Size}, packed
+	}
+	if r.Outcome == task.NotModified {
+		name, err := f.unchangedFile(stem, ending, packedName(r))
+		if err != nil {
+			return folderError{err}
+		} else if name != "" {
+			fmt.Fprintf(&f.line, `,"file":"%s"`, name)
+		}
+	}
 	for _, file := range [...]struct {
 		key, name string
 		page      *task.Page
-	}{{"file", stem + ending, r.Page}, {"screenshot_file", stem + ".screenshot.png", r.Screenshot}} {
+	}{{"file", stem + ending, body}, {"screenshot_file", stem + ".screenshot.png", r.Screenshot}} {
 		if !file.page.HasBody() {
 			continue
 		}
@@ -76,27 +92,41 @@ func (f *folder) save(name string, page *task.Page) error {
 		return err
 	}
 	defer body.Close()
-	file, err := f.root.Create(partialName)
+	return writeFile(f.root, name, func(w io.Writer) error {
+		_, err := io.Copy(w, body)
+		return err
+	})
+}
+
+// writeFile makes a file appear only when it is whole. An error that is not write's own is a folderError.
+func writeFile(root *os.Root, name string, write func(io.Writer) error) error {
+	_ = root.Remove(partialName) // one that a crash has left may be a link to a file that must not change
+	file, err := root.Create(partialName)
 	if err != nil {
 		return folderError{err}
 	}
-	_, err = io.Copy(folderFile{file}, body)
+	err = write(folderFile{file})
 	closeErr := file.Close()
 	if err != nil {
 		return err
 	}
 	if err = closeErr; err == nil {
-		err = f.root.Rename(partialName, name)
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = f.root.MkdirAll(path.Dir(name), 0o777); err == nil {
-			err = f.root.Rename(partialName, name)
-		}
+		err = moveIntoPlace(root, name)
 	}
 	if err != nil {
 		return folderError{err}
 	}
 	return nil
+}
+
+func moveIntoPlace(root *os.Root, name string) error {
+	err := root.Rename(partialName, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = root.MkdirAll(path.Dir(name), 0o777); err == nil {
+			err = root.Rename(partialName, name)
+		}
+	}
+	return err
 }
 
 // folderFile tells a failure to write from a failure to read the body.
@@ -110,46 +140,37 @@ func (f folderFile) Write(p []byte) (int, error) {
 	return n, nil
 }
 
-var (
-	notInSlug   = regexp.MustCompile(`[^a-z0-9]+`)
-	plainEnding = regexp.MustCompile(`^\.[a-z0-9]{1,8}$`)
-	// deviceName matches what Windows allows no file to be called.
-	deviceName = regexp.MustCompile(`^(con|prn|aux|nul|com\d|lpt\d)(\.|$)`)
+// unchangedFile returns the name of the file that an earlier run wrote for a page, or "". A 304 does not
+// say what type it has, so each ending is tried. A file in another folder is linked or copied into this one.
+func (f *folder) unchangedFile(stem string, likely ...string) (string, error) {
+	for _, ending := range slices.Concat(likely, allEndings) {
+		name := stem + ending
+		if info, err := f.root.Stat(name); err == nil && info.Mode().IsRegular() {
+			return name, nil
+		}
+		if from := filepath.Join(f.earlier, name); f.earlier != "" {
+			if info, err := os.Lstat(from); err == nil && info.Mode().IsRegular() {
+				return name, linkOrCopy(f.root, name, from)
+			}
+		}
+	}
+	return "", nil
+}
 
-	// endings gives each media type's file extension. The system's table would differ from machine to machine.
-	endings = map[string]string{
-		"text/html": ".html", "application/xhtml+xml": ".html", "text/css": ".css", "text/csv": ".csv",
-		"text/javascript": ".js", "application/javascript": ".js", "application/json": ".json",
-		"text/xml": ".xml", "application/xml": ".xml", "application/pdf": ".pdf", "image/png": ".png",
-		"image/jpeg": ".jpg", "image/gif": ".gif", "image/webp": ".webp", "image/svg+xml": ".svg",
+// linkOrCopy puts a file into a root under a name, in place of any that is there.
+func linkOrCopy(root *os.Root, name, from string) error {
+	_ = root.Remove(partialName) // there is one only after a failure
+	if os.Link(from, filepath.Join(root.Name(), partialName)) == nil {
+		defer root.Remove(partialName) //nolint:errcheck // a rename onto the same file leaves it
+		return moveIntoPlace(root, name)
 	}
-)
-
-// fileName gives pages/SITE/SLUG-HASH and an ending. The hash covers the URL and the content,
-// so two results share a name only if they would write the same file.
-func fileName(r *task.FetchResult) (stem, ending string) {
-	site, urlPath := task.NoSite, ""
-	if u, err := task.ParseURL(r.URL); err == nil {
-		site, urlPath = task.EscapeSite(u.Site()), strings.ToLower(u.Path())
+	source, err := os.Open(from)
+	if err != nil {
+		return err
 	}
-	if site = strings.TrimRight(site[:min(len(site), 200)], "."); deviceName.MatchString(site) {
-		site = "_" + site
-	}
-	if ending = path.Ext(urlPath); !plainEnding.MatchString(ending) {
-		ending = ""
-	}
-	slug := notInSlug.ReplaceAllString(strings.TrimSuffix(urlPath, ending), "-")
-	slug = cmp.Or(strings.Trim(slug[max(0, len(slug)-80):], "-"), "index")
-	if r.Page != nil {
-		ending = cmp.Or(endings[r.Page.ContentType], ending)
-	}
-	if ending == "" && r.Page.IsText() {
-		ending = ".txt"
-	}
-	version := r.Digest
-	if version == "" || r.Screenshot != nil {
-		version = fmt.Sprintf("%q %q %q %d %d", r.Job, r.Key, r.ID, r.Round, r.FetchedAt.UnixNano())
-	}
-	hash := sha256.Sum256(fmt.Appendf(nil, "%q %s", r.URL, version))
-	return fmt.Sprintf("pages/%s/%s-%x", site, slug, hash[:10]), cmp.Or(ending, ".bin")
+	defer source.Close()
+	return writeFile(root, name, func(w io.Writer) error {
+		_, err := io.Copy(w, source)
+		return err
+	})
 }

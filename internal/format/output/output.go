@@ -1,4 +1,4 @@
-// Package output writes results as JSON Lines, msgpack, CSV, WARC or a folder of files.
+// Package output writes results as JSON Lines, msgpack, CSV, WARC, WACZ, a folder of files or a mirror.
 // Output to a file can be cut back to a noted Position, so it survives a crash with no gap and no duplicate.
 package output
 
@@ -22,22 +22,26 @@ const (
 	CSV     = "csv"
 	Files   = "files"
 	WARC    = "warc"
+	WACZ    = "wacz"
+	Mirror  = "mirror"
 )
 
 // Formats lists every format, the default first.
-var Formats = []string{JSONL, Msgpack, CSV, Files, WARC}
+var Formats = []string{JSONL, Msgpack, CSV, Files, WARC, WACZ, Mirror}
 
 // Options say what to write, and where.
 type Options struct {
 	// Format is one of Formats. Empty means FormatFor(Path).
 	Format string
-	// Path is a file, or the folder for Files. Empty or "-" means Stdout. A name that ends in .gz is gzipped.
+	// Path is a file, or the folder for Files and Mirror. Empty or "-" means Stdout. A name that ends in .gz is gzipped.
 	Path   string
 	Stdout io.Writer
 	// NoBody leaves out pages' bodies and screenshots.
 	NoBody bool
 	// RotateSize starts the next file once one has this many bytes. Zero means never.
 	RotateSize int64
+	// Earlier may be nil.
+	Earlier *Earlier
 }
 
 // Writer writes results in order. It is not safe for concurrent use.
@@ -47,8 +51,10 @@ type Writer interface {
 	Write(*task.FetchResult) error
 	// Flush hands all results so far to the operating system, and says where they end.
 	Flush() (Position, error)
-	// Close flushes.
+	// Close flushes, and leaves the output fit to be resumed.
 	Close() error
+	// Finish is Close for an output that has all of its results. It completes a WACZ or a mirror.
+	Finish() error
 }
 
 // ErrResult marks a result that could not be written because of itself, as when its body cannot be read.
@@ -63,6 +69,11 @@ func FormatFor(path string) string {
 		return CSV
 	case ".warc":
 		return WARC
+	case ".wacz":
+		return WACZ
+	}
+	if filesFolder(path) != path && path != "" {
+		return Mirror
 	}
 	if info, err := os.Stat(path); err == nil && info.IsDir() || path != "" && os.IsPathSeparator(path[len(path)-1]) {
 		return Files
@@ -72,22 +83,29 @@ func FormatFor(path string) string {
 
 // Check refuses options that make no sense together. Open calls it too.
 func (o Options) Check() error {
-	switch format := o.format(); {
+	format := o.FormatName()
+	switch folder := format == Files || format == Mirror; {
 	case !slices.Contains(Formats, format):
 		return fmt.Errorf("format %q is not one of %s", format, strings.Join(Formats, ", "))
-	case format == Files && o.toStdout():
-		return errors.New("the files format needs a folder: name it with -o")
-	case o.NoBody && (format == Files || format == WARC):
+	case folder && o.toStdout():
+		return fmt.Errorf("the %s format needs a folder: name it with -o", format)
+	case format == WACZ && (o.toStdout() || o.RotateSize != 0):
+		return errors.New("the wacz format is one file: name it with -o, and leave out --rotate")
+	case o.NoBody && (folder || o.IsArchive()):
 		return fmt.Errorf("the %s format exists to keep bodies, so it does not go with --no-body", format)
 	case o.RotateSize < 0:
 		return errors.New("--rotate cannot be negative")
-	case o.RotateSize > 0 && (o.toStdout() || format == Files):
+	case o.RotateSize > 0 && (o.toStdout() || folder):
 		return errors.New("--rotate needs a file to write to, named with -o")
 	}
 	return nil
 }
 
-func (o Options) format() string { return cmp.Or(strings.ToLower(o.Format), FormatFor(o.Path)) }
+// FormatName returns the format that the options mean.
+func (o Options) FormatName() string { return cmp.Or(strings.ToLower(o.Format), FormatFor(o.Path)) }
+
+// IsArchive reports whether that is WARC or WACZ.
+func (o Options) IsArchive() bool { return o.FormatName() == WARC || o.FormatName() == WACZ }
 
 func (o Options) toStdout() bool { return o.Path == "" || o.Path == "-" }
 
@@ -105,7 +123,7 @@ func Open(options Options, resume Position) (Writer, error) {
 	if err := options.Check(); err != nil {
 		return nil, err
 	}
-	name, path := options.format(), options.Path
+	name, path := options.FormatName(), options.Path
 	if err := resume.check(name); err != nil {
 		return nil, err
 	}
@@ -119,9 +137,15 @@ func Open(options Options, resume Position) (Writer, error) {
 	case CSV:
 		w.format = csvFormat{}
 	case WARC:
-		w.format, gzipped = newWARC(!strings.EqualFold(filepath.Ext(path), ".warc")), false
+		w.format, gzipped = newWARC(!strings.EqualFold(filepath.Ext(path), ".warc"), options.Earlier), false
+	case WACZ:
+		w.format, path, gzipped = newWARC(true, options.Earlier), waczStaging(path), false
+		w.finish = func() error { return packWACZ(options.Path) }
+	case Mirror:
+		path, w.finish = filepath.Join(path, originalsName), func() error { return buildMirror(options.Path) }
+		fallthrough
 	case Files:
-		folder, err := openFolder(path)
+		folder, err := openFolder(path, options.Earlier)
 		if err != nil {
 			return nil, err
 		}
@@ -150,6 +174,8 @@ type writer struct {
 	noBody bool
 	// bare is set while the file holds no result. Such a file is not rotated.
 	bare bool
+	// finish is nil for a format that is complete as it is written.
+	finish func() error
 }
 
 func (w *writer) begin() error {
@@ -195,6 +221,13 @@ func (w *writer) Flush() (Position, error) {
 }
 
 func (w *writer) Close() error { return errors.Join(w.sink.close(), w.format.close()) }
+
+func (w *writer) Finish() error {
+	if err := w.Close(); err != nil || w.finish == nil {
+		return err
+	}
+	return w.finish()
+}
 
 // records is a format with nothing but one record for each result.
 type records func(*task.FetchResult, io.Writer) error

@@ -54,10 +54,7 @@ func readURLs(path string) (urls []string) {
 			return urls
 		}
 		if FormatFor(path) != WARC {
-			must(0, ReadValidators(name, func(url string, _ task.Validators) error {
-				urls = append(urls, url)
-				return nil
-			}))
+			must(0, ReadCaptures(name, func(c Capture) { urls = append(urls, c.URL) }))
 			continue
 		}
 		content := string(must(io.ReadAll(must(plaintext.Gunzip(bytes.NewReader(must(os.ReadFile(name))))))))

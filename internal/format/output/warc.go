@@ -23,17 +23,23 @@ import (
 // is read twice, which spares a copy on disk.
 type warcFormat struct {
 	// zip is nil for a file that is not compressed.
-	zip    *gzip.Writer
-	copied []byte
+	zip     *gzip.Writer
+	copied  []byte
+	earlier *Earlier
 }
 
-func newWARC(gzipped bool) *warcFormat {
-	f := &warcFormat{copied: make([]byte, 32<<10)}
+func newWARC(gzipped bool, earlier *Earlier) *warcFormat {
+	f := &warcFormat{copied: make([]byte, 32<<10), earlier: earlier}
 	if gzipped {
 		f.zip = newZip()
 	}
 	return f
 }
+
+const (
+	warcInfo = "software: Fetchpoint\r\nformat: WARC File Format 1.1\r\n"
+	warcDate = "2006-01-02T15:04:05.000000Z"
+)
 
 // record is one WARC record. Its block is head and then the stored bytes of payload.
 type record struct {
@@ -53,7 +59,7 @@ func (f *warcFormat) close() error { return nil }
 func (f *warcFormat) begin(w io.Writer) error {
 	return f.writeRecord(w, record{
 		kind: "warcinfo", id: recordID(), date: time.Now(), contentType: "application/warc-fields",
-		head: []byte("software: Fetchpoint\r\nformat: WARC File Format 1.1\r\n"),
+		head: []byte(warcInfo),
 	})
 }
 
@@ -64,7 +70,7 @@ func (f *warcFormat) write(w io.Writer, r *task.FetchResult) error {
 	for _, e := range exchanges(r) {
 		e.date = cmp.Or(e.date, date)
 		var err error
-		if lastID, err = f.writeExchange(w, e); err != nil {
+		if lastID, err = f.writeExchange(w, e, f.earlier.original(r.URL)); err != nil {
 			return err
 		}
 	}
@@ -73,28 +79,29 @@ func (f *warcFormat) write(w io.Writer, r *task.FetchResult) error {
 		return err
 	}
 	about := record{kind: "metadata", id: recordID(), date: date, contentType: "application/json", head: line.Bytes()}
-	if u, err := task.ParseURL(r.URL); err == nil {
-		about.url = u.String()
+	// Under the page's own URL, replay tools would show this record in its place.
+	u, notURL := task.ParseURL(r.URL)
+	if notURL == nil {
+		about.url = "urn:result:" + u.String()
 	}
 	if lastID != "" {
 		about.fields = []field{{"WARC-Concurrent-To", lastID}}
 	}
-	if err := f.writeRecord(w, about); err != nil || !r.Screenshot.HasBody() || about.url == "" {
+	if err := f.writeRecord(w, about); err != nil || !r.Screenshot.HasBody() || notURL != nil {
 		return err
 	}
-	shot := record{kind: "resource", id: recordID(), url: "urn:screenshot:" + about.url, date: date, contentType: "image/png"}
+	shot := record{kind: "resource", id: recordID(), url: "urn:screenshot:" + u.String(), date: date, contentType: "image/png"}
 	if err := f.measure(&shot, r.Screenshot); err != nil {
 		return err
 	}
 	return f.writeRecord(w, shot)
 }
 
-func (f *warcFormat) writeExchange(w io.Writer, e exchange) (responseID string, err error) {
+func (f *warcFormat) writeExchange(w io.Writer, e exchange, original Original) (responseID string, err error) {
 	url := e.url.String()
 	response := record{kind: "response", id: recordID(), url: url, date: e.date, contentType: "application/http;msgtype=response"}
 	if e.status == http.StatusNotModified {
-		response.kind = "revisit"
-		response.fields = []field{{"WARC-Profile", "http://netpreserve.org/warc/1.1/revisits/server-not-modified"}}
+		response.kind, response.fields = "revisit", revisitFields(url, original)
 	} else if err := f.measure(&response, e.page); err != nil {
 		return "", err
 	}
@@ -112,6 +119,17 @@ func (f *warcFormat) writeExchange(w io.Writer, e exchange) (responseID string, 
 	return response.id, f.writeRecord(w, request)
 }
 
+func revisitFields(url string, original Original) []field {
+	fields := []field{
+		{"WARC-Profile", "http://netpreserve.org/warc/1.1/revisits/server-not-modified"},
+		{"WARC-Refers-To-Target-URI", cmp.Or(original.URL, url)}, {"WARC-Refers-To", original.RecordID}, {"WARC-Payload-Digest", original.PayloadDigest},
+	}
+	if !original.Date.IsZero() {
+		fields = append(fields, field{"WARC-Refers-To-Date", original.Date.UTC().Format(warcDate)})
+	}
+	return fields
+}
+
 // measure makes page the record's payload.
 func (f *warcFormat) measure(r *record, page *task.Page) (err error) {
 	sum := sha1.New()
@@ -125,7 +143,7 @@ func (f *warcFormat) writeRecord(w io.Writer, r record) error {
 	var header bytes.Buffer
 	header.WriteString("WARC/1.1\r\n")
 	fields := append([]field{
-		{"WARC-Type", r.kind}, {"WARC-Record-ID", r.id}, {"WARC-Date", r.date.UTC().Format("2006-01-02T15:04:05.000000Z")},
+		{"WARC-Type", r.kind}, {"WARC-Record-ID", r.id}, {"WARC-Date", r.date.UTC().Format(warcDate)},
 		{"WARC-Target-URI", r.url}, {"Content-Type", r.contentType},
 		{"Content-Length", strconv.FormatInt(int64(len(r.head))+r.payloadSize, 10)},
 	}, r.fields...)

@@ -2,40 +2,82 @@ package links
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
-)
 
-// A string ends with its line too. If it could fail to match, each stray quote would rescan the line.
-const cssString = `"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?`
+	"github.com/tdewolff/parse/v2"
+	"github.com/tdewolff/parse/v2/css"
+)
 
 var (
-	// cssToken also matches comments and other strings, so that a url( inside one is passed over.
-	cssToken = regexp.MustCompile(`(?is)/\*.*?(?:\*/|$)|` +
-		`url\(\s*(` + cssString + `|(?:[^)"'\s\\]|\\[0-9a-f]{1,6} ?|\\.)*)|@import\s*(` + cssString + `)|` + cssString)
-	cssEscape = regexp.MustCompile(`(?s)\\([0-9a-fA-F]{1,6} ?|.)`)
+	cssEscape = regexp.MustCompile(`(?s)\\(?:[0-9a-fA-F]{1,6}\s?|\r\n|.)`)
+	cssQuoter = strings.NewReplacer(`"`, `\22 `, `\`, `\5c `, "\n", `\a `, "<", `\3c `)
+	// fileFunctions take the name of a file as a plain string.
+	fileFunctions = []string{"image-set(", "-webkit-image-set(", "image(", "src(", "url("}
 )
 
-func (d *document) scanCSS(sheet string) {
-	for sheet != "" {
-		at := cssToken.FindStringSubmatchIndex(sheet)
-		if at == nil {
-			return
-		}
-		if start, end := max(at[2], at[4]), max(at[3], at[5]); start < end {
-			ref := sheet[start:end]
-			if ref[0] == '"' || ref[0] == '\'' {
-				ref = strings.TrimSuffix(ref[1:], ref[:1])
+// scanCSS takes a style sheet or declarations, and returns what is to stand in their place.
+func (d *document) scanCSS(sheet string) string {
+	if !strings.ContainsAny(sheet, "(@") {
+		return sheet
+	}
+	var out strings.Builder
+	// open says, for each parenthesis that is open, whether strings name files in it.
+	var open []bool
+	var atRule string
+	for tokens := css.NewLexer(parse.NewInputString(sheet)); ; {
+		kind, token := tokens.Next()
+		switch kind {
+		case css.ErrorToken:
+			if d.replace == nil {
+				return sheet
 			}
-			d.add(cssEscape.ReplaceAllStringFunc(ref, unescapeCSS), Asset)
+			return out.String()
+		case css.AtKeywordToken:
+			atRule = strings.ToLower(unescapeCSS(string(token)))
+		case css.SemicolonToken, css.LeftBraceToken, css.RightBraceToken:
+			atRule, open = "", open[:0]
+		case css.FunctionToken, css.LeftParenthesisToken:
+			open = append(open, slices.Contains(fileFunctions, strings.ToLower(unescapeCSS(string(token)))))
+		case css.RightParenthesisToken:
+			open = open[:max(len(open)-1, 0)]
+		case css.URLToken:
+			if atRule != "@namespace" && atRule != "@supports" && !strings.HasSuffix(atRule, "document") { // there it names no file
+				_, inner, _ := strings.Cut(string(token), "(")
+				token = d.addCSS(token, strings.Trim(strings.TrimSuffix(inner, ")"), whitespace), "url(", ")")
+			}
+		case css.StringToken:
+			if len(open) == 0 && atRule == "@import" || len(open) > 0 && open[len(open)-1] {
+				token = d.addCSS(token, string(token), "", "")
+			}
 		}
-		sheet = sheet[at[1]:]
+		if d.replace != nil {
+			out.Write(token)
+		}
 	}
 }
 
-func unescapeCSS(escape string) string {
-	if code, err := strconv.ParseInt(strings.TrimSpace(escape[1:]), 16, 32); err == nil {
-		return string(rune(code))
+// addCSS takes a reference that may be quoted, and returns its token or a new one.
+func (d *document) addCSS(token []byte, ref, before, after string) []byte {
+	if ref != "" && (ref[0] == '"' || ref[0] == '\'') {
+		ref = strings.TrimSuffix(ref[1:], ref[:1])
 	}
-	return escape[1:]
+	ref = unescapeCSS(ref)
+	if replaced := d.add(ref, Asset, ""); replaced != ref {
+		return []byte(before + `"` + cssQuoter.Replace(replaced) + `"` + after)
+	}
+	return token
+}
+
+func unescapeCSS(text string) string {
+	if !strings.Contains(text, `\`) {
+		return text
+	}
+	return cssEscape.ReplaceAllStringFunc(text, func(escape string) string {
+		if code, err := strconv.ParseUint(strings.TrimSpace(escape[1:]), 16, 31); err == nil {
+			return string(rune(code))
+		}
+		return strings.Trim(escape[1:], "\r\n")
+	})
 }

@@ -1,6 +1,7 @@
 package links
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"regexp"
@@ -10,31 +11,6 @@ import (
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 )
-
-const whitespace = " \t\n\f\r"
-
-// carrier is an attribute whose value is one URL.
-type carrier struct {
-	attribute atom.Atom
-	role      Role
-}
-
-var carriers = map[atom.Atom][]carrier{
-	atom.A:      {{atom.Href, Page}},
-	atom.Area:   {{atom.Href, Page}},
-	atom.Frame:  {{atom.Src, Page | Asset}},
-	atom.Iframe: {{atom.Src, Page | Asset}},
-	atom.Img:    {{atom.Src, Asset}},
-	atom.Image:  {{atom.Href, Asset}, {atom.Src, Asset}},
-	atom.Script: {{atom.Src, Asset}},
-	atom.Source: {{atom.Src, Asset}},
-	atom.Track:  {{atom.Src, Asset}},
-	atom.Audio:  {{atom.Src, Asset}},
-	atom.Video:  {{atom.Src, Asset}, {atom.Poster, Asset}},
-	atom.Embed:  {{atom.Src, Asset}},
-	atom.Input:  {{atom.Src, Asset}},
-	atom.Object: {{atom.Data, Asset}},
-}
 
 // tag is a start tag. Its bytes last until the tokenizer moves on.
 type tag struct {
@@ -52,166 +28,176 @@ func (t *tag) read(tokens *html.Tokenizer, more bool) {
 	}
 }
 
-func (t *tag) find(name string) (string, bool) {
+func (t *tag) get(name string) string {
 	for _, a := range t.attributes {
 		if string(a.name) == name {
-			return string(a.value), true
+			return string(a.value)
 		}
 	}
-	return "", false
+	return ""
 }
 
-func (t *tag) get(name string) string {
-	value, _ := t.find(name)
-	return value
+// markup is the state of a scan of HTML or SVG.
+type markup struct {
+	*document
+	tokens *html.Tokenizer
+	tag    tag
+	// rawText, if set, scans the text that comes next, as that of a <style> is.
+	rawText func(string) string
+	// anchor is the target of the <a> whose text comes next.
+	anchor string
 }
 
-// eachTag visits the start tags that wanted accepts, and the text of <style> elements.
-func eachTag(text io.Reader, wanted func(atom.Atom) bool, visit func(*tag), style func([]byte)) error {
-	tokens := html.NewTokenizer(text)
-	var t tag
+// scanMarkup writes the document to out, if that is not nil.
+func (d *document) scanMarkup(text io.Reader, out io.Writer) error {
+	m := markup{document: d, tokens: html.NewTokenizer(text)}
 	for {
-		switch tokens.Next() {
-		case html.ErrorToken:
-			if err := tokens.Err(); !errors.Is(err, io.EOF) {
+		kind, written := m.tokens.Next(), ""
+		if out != nil {
+			written = string(m.tokens.Raw()) // reading a tag changes its bytes
+		}
+		switch kind {
+		case html.StartTagToken, html.SelfClosingTagToken:
+			if edits := m.startTag(); edits != nil {
+				written = editTag(written, edits)
+			}
+		case html.TextToken:
+			written = m.text(written)
+		case html.EndTagToken:
+			m.rawText = nil
+			if raw := m.tokens.Raw(); len(raw) == len("</a>") && raw[2]|0x20 == 'a' {
+				m.anchor = ""
+			}
+		case html.CommentToken:
+			written = m.instruction(written)
+		}
+		if out != nil {
+			if _, err := io.WriteString(out, written); err != nil {
+				return err
+			}
+		}
+		if kind == html.ErrorToken {
+			if err := m.tokens.Err(); !errors.Is(err, io.EOF) {
 				return err
 			}
 			return nil
-		case html.StartTagToken, html.SelfClosingTagToken:
-			name, more := tokens.TagName()
-			t.name = atom.Lookup(name)
-			// In XHTML and SVG, <script/> and <title/> are empty, and must not swallow the page.
-			if raw := tokens.Raw(); t.name == atom.Noscript || raw[len(raw)-2] == '/' {
-				tokens.NextIsNotRawText()
-			}
-			if wanted(t.name) {
-				t.read(tokens, more)
-				visit(&t)
-			}
-		case html.TextToken:
-			if t.name == atom.Style {
-				style(tokens.Raw())
-			}
-		default:
-			t.name = 0
 		}
 	}
 }
 
-func (d *document) scanHTML(text io.Reader) error {
-	wanted := func(name atom.Atom) bool {
-		switch name {
-		case atom.A, atom.Area, atom.Base, atom.Frame, atom.Iframe, atom.Link, atom.Meta:
-			return true
-		}
-		return d.want&Asset != 0
+var logoutText = regexp.MustCompile(`(?i)^\W*(?:log|sign)[ -]?(?:out|off)\W*$`)
+
+func (m *markup) text(written string) string {
+	raw := m.tokens.Raw()
+	if m.rawText != nil {
+		return m.rawText(string(raw))
 	}
-	return eachTag(text, wanted, d.visit, func(sheet []byte) {
-		if d.want&Asset != 0 {
-			d.scanCSS(string(sheet))
+	if m.anchor != "" && m.want&Logout != 0 {
+		if words := bytes.TrimSpace(raw); len(words) < 16 && logoutText.Match(words) {
+			m.add(m.anchor, Logout, "")
 		}
-	})
+	}
+	return written
 }
 
-var refresh = regexp.MustCompile(`(?is)^\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*))`)
+var xmlStylesheet = regexp.MustCompile(`^(<\?xml-stylesheet[^>]*\shref\s*=\s*["'])([^"']*)(?s:(.*))`)
 
-func (d *document) visit(t *tag) {
-	rel := strings.Fields(strings.ToLower(t.get("rel")))
-	allowed := Page | Asset
-	if slices.Contains(rel, "nofollow") {
-		allowed = Asset
+// instruction takes the style sheet of an XML document, which to the tokenizer is a comment.
+func (m *markup) instruction(written string) string {
+	if parts := xmlStylesheet.FindSubmatch(m.tokens.Raw()); parts != nil {
+		return string(parts[1]) + html.EscapeString(m.add(html.UnescapeString(string(parts[2])), Asset, "")) + string(parts[3])
 	}
-	for _, c := range carriers[t.name] {
-		d.add(t.get(c.attribute.String()), c.role&allowed)
+	return written
+}
+
+// startTag returns the changes to a tag of a document that is being rewritten.
+func (m *markup) startTag() (edits map[string]edit) {
+	t, assets := &m.tag, m.want&Asset != 0
+	name, more := m.tokens.TagName()
+	t.name, m.rawText = atom.Lookup(name), nil
+	// In XHTML and SVG, <script/> and <title/> are empty, and must not swallow the page.
+	raw := m.tokens.Raw()
+	empty := raw[len(raw)-2] == '/'
+	if empty || t.name == atom.Noscript || t.name == atom.Noframes || t.name == atom.Noembed {
+		m.tokens.NextIsNotRawText()
 	}
 	switch t.name {
-	case atom.Link:
-		d.add(t.get("href"), linkRole(rel)&allowed)
-	case atom.Base:
-		if href, ok := t.find("href"); ok && d.base == nil {
-			d.base = &href
+	case atom.A, atom.Area, atom.Base, atom.Frame, atom.Iframe, atom.Link, atom.Meta:
+	default:
+		if !assets {
+			return nil
 		}
-	case atom.Meta:
-		if name := strings.ToLower(t.get("name")); name == "robots" || name == productToken {
-			d.nofollow = d.nofollow || SaysNofollow(t.get("content"))
-		} else if strings.EqualFold(t.get("http-equiv"), "refresh") {
-			if target := refresh.FindStringSubmatch(t.get("content")); target != nil {
-				d.add(strings.Join(target[1:], ""), Page)
+	}
+	if string(name) == "use" || string(name) == "feimage" {
+		t.name = atom.Image
+	}
+	t.read(m.tokens, more)
+	m.notePageWide(assets && !empty)
+	for _, a := range t.attributes {
+		value, known := m.attribute(a)
+		if m.replace == nil {
+			continue
+		}
+		remove := string(a.name) == "integrity" || string(a.name) == "crossorigin" ||
+			string(a.name) == "http-equiv" && bytes.EqualFold(a.value, []byte("content-security-policy"))
+		if _, repeated := edits[string(a.name)]; !repeated && (remove || known && value != string(a.value)) {
+			if edits == nil {
+				edits = map[string]edit{}
 			}
+			edits[string(a.name)] = edit{value, remove}
 		}
 	}
-	if d.want&Asset != 0 {
-		d.scanSrcset(t.get("srcset"))
-		d.scanCSS(t.get("style"))
-		d.add(t.get("background"), Asset)
+	return edits
+}
+
+// notePageWide takes what a tag says of the page, or of the text that follows it.
+func (m *markup) notePageWide(scanText bool) {
+	switch t := &m.tag; {
+	case t.name == atom.A:
+		m.anchor = t.get("href")
+	case t.name == atom.Meta && !m.framed:
+		switch strings.ToLower(t.get("name")) {
+		case "robots", productToken:
+			m.nofollow = m.nofollow || saysNofollow(t.get("content"))
+		case "referrer":
+			m.setPolicy(t.get("content"))
+		}
+	case !scanText:
+	case t.name == atom.Style:
+		m.rawText = m.scanCSS
+	case t.name == atom.Script && t.get("type") == "module":
+		m.rawText = m.scanModule
+	case t.name == atom.Script && t.get("type") == "importmap":
+		m.rawText = m.scanImportMap
 	}
+}
+
+// addTarget takes the URL that a tag leads to or shows.
+func (m *markup) addTarget(ref string, role Role) string {
+	rel, policy := strings.Fields(strings.ToLower(m.tag.get("rel"))), knownPolicy(m.tag.get("referrerpolicy"))
+	if m.tag.name == atom.Link {
+		role = linkRole(rel)
+	}
+	if slices.Contains(rel, "noreferrer") {
+		policy = "no-referrer"
+	}
+	if role&Page != 0 && slices.Contains(rel, "nofollow") {
+		role = role&^Page | Nofollow
+	}
+	return m.add(ref, role, policy)
 }
 
 func linkRole(rel []string) (role Role) {
 	for _, kind := range rel {
 		switch kind {
-		case "stylesheet", "icon", "apple-touch-icon", "apple-touch-icon-precomposed", "mask-icon", "manifest", "preload", "modulepreload":
+		case "stylesheet", "icon", "apple-touch-icon", "apple-touch-icon-precomposed", "apple-touch-startup-image", "mask-icon",
+			"manifest", "preload", "modulepreload":
 			return Asset
+		case "prefetch":
+			return Page | Asset
 		case "dns-prefetch", "preconnect", "pingback", "webmention", "profile", "edituri":
 			return 0
 		}
 	}
 	return Page
-}
-
-// scanSrcset reads "URL descriptors, URL descriptors", where a URL may itself hold commas.
-func (d *document) scanSrcset(set string) {
-	for set = strings.TrimLeft(set, whitespace+","); set != ""; set = strings.TrimLeft(set, whitespace+",") {
-		end := strings.IndexAny(set, whitespace)
-		if end < 0 {
-			end = len(set)
-		}
-		candidate := set[:end]
-		set = set[end:]
-		if !strings.HasSuffix(candidate, ",") {
-			_, set, _ = strings.Cut(set, ",")
-		}
-		d.add(strings.TrimRight(candidate, ","), Asset)
-	}
-}
-
-const productToken = "fetchpoint"
-
-// SaysNofollow reads a robots meta tag's content, or an X-Robots-Tag header, which may name another crawler.
-func SaysNofollow(directives string) bool {
-	ours := true
-	for directive := range strings.SplitSeq(strings.ToLower(directives), ",") {
-		if agent, rest, ok := strings.Cut(directive, ":"); ok {
-			agent = strings.TrimSpace(agent)
-			if strings.HasPrefix(agent, "max-") || agent == "unavailable_after" {
-				continue
-			}
-			ours, directive = agent == productToken, rest
-		}
-		if words := strings.Fields(directive); ours && (slices.Contains(words, "nofollow") || slices.Contains(words, "none")) {
-			return true
-		}
-	}
-	return false
-}
-
-// HiddenFields returns the hidden inputs of the first form with a password field, or else the first that has any.
-func HiddenFields(text io.Reader) (map[string]string, error) {
-	var chosen map[string]string
-	form, sawPassword := map[string]string{}, false
-	wanted := func(name atom.Atom) bool { return name == atom.Form || name == atom.Input }
-	err := eachTag(text, wanted, func(t *tag) {
-		switch kind, name := strings.ToLower(t.get("type")), t.get("name"); {
-		case t.name == atom.Form:
-			form = map[string]string{}
-		case kind == "password" && !sawPassword:
-			chosen, sawPassword = form, true
-		case kind == "hidden" && name != "":
-			form[name] = t.get("value")
-			if chosen == nil {
-				chosen = form
-			}
-		}
-	}, func([]byte) {})
-	return chosen, err
 }

@@ -1,14 +1,10 @@
-// Package links finds the URLs that an HTML page or a style sheet refers to.
+// Package links finds, and can replace, the URLs that a page, image, style sheet or module refers to.
 package links
 
 import (
+	"cmp"
 	"io"
-	"net/url"
 	"strings"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/htmlindex"
 
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
@@ -16,7 +12,7 @@ import (
 // maxLinkBytes bounds a page's links, which a long base URL makes far larger than the page.
 const maxLinkBytes = 64 << 20
 
-// Role is what a URL is to the page that names it. A frame has both roles.
+// Role is what a URL is to the page that names it. It can be several things: a frame is a Page and an Asset.
 type Role uint8
 
 const (
@@ -24,44 +20,44 @@ const (
 	Page Role = 1 << iota
 	// Asset is something that the page needs in order to be shown.
 	Asset
+	// Nofollow is a Page that crawlers are asked to keep away from.
+	Nofollow
+	// Refresh is where the page sends its reader by itself.
+	Refresh
+	// Logout marks a link whose text says that it ends a session.
+	Logout
+
+	// Pages are all the roles of a link to a page.
+	Pages = Page | Nofollow | Refresh | Logout
 )
 
-// Link is an absolute http or https URL, without credentials or fragment.
+// Link is an absolute http or https URL, without credentials, session id or fragment.
 type Link struct {
 	URL  task.URL
 	Role Role
+	// Policy is the referrer policy that the page sets for it, or "".
+	Policy string
 }
 
-// Find returns the links of a page in their order, each once, that have a role in want.
-// It honours <base> and nofollow. A page that is neither HTML nor CSS has none.
-func Find(page *task.Page, at task.URL, want Role) ([]Link, error) {
-	isCSS := page != nil && page.ContentType == "text/css" && want&Asset != 0
-	if want == 0 || !isCSS && !IsHTML(page) {
-		return nil, nil
-	}
-	text, err := page.OpenText()
-	if err != nil {
+// Find returns the links in a response's headers and body that have a role in want, in their order and each once.
+func Find(page *task.Page, headers task.Header, at task.URL, want Role) ([]Link, error) {
+	d := &document{want: want, index: map[string]int{}}
+	d.readHeaders(headers, at, IsHTML(page))
+	if err := d.scan(page, nil); err != nil || page == nil {
 		return nil, err
 	}
-	defer text.Close()
-	d := document{want: want, index: map[string]int{}}
-	if isCSS {
-		var sheet []byte
-		sheet, err = io.ReadAll(text)
-		d.scanCSS(string(sheet))
-	} else {
-		err = d.scanHTML(text)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return d.resolve(at, page.Charset)
+	return d.links(at, page.Charset)
 }
 
 // IsHTML reports whether a page says that it is HTML, or is text of no stated type.
 func IsHTML(page *task.Page) bool {
 	return page != nil && (page.ContentType == "text/html" || page.ContentType == "application/xhtml+xml" ||
 		page.ContentType == "" && page.IsText())
+}
+
+// IsMarkup is IsHTML that also holds for SVG, which can link to pages too.
+func IsMarkup(page *task.Page) bool {
+	return IsHTML(page) || page != nil && page.ContentType == "image/svg+xml"
 }
 
 // document gathers references as they are written: a <base> or nofollow applies to earlier ones too.
@@ -71,88 +67,93 @@ type document struct {
 	index    map[string]int
 	base     *string
 	nofollow bool
+	policy   string
+	// replace, if set, turns gathering into rewriting.
+	replace func(ref string) string
+	// framed is set within a frame's srcdoc.
+	framed bool
 }
 
 type reference struct {
-	text string
-	role Role
+	text, policy string
+	role         Role
 }
 
-func (d *document) add(text string, role Role) {
-	text, _, _ = strings.Cut(strings.Trim(text, whitespace), "#")
-	if role&d.want == 0 || text == "" || strings.HasPrefix(text, "data:") {
-		return
+// scan reads a body of any type. If the document is being rewritten, that goes to out.
+func (d *document) scan(page *task.Page, out io.Writer) error {
+	var scanText func(string) string
+	switch {
+	case IsMarkup(page):
+	case page == nil || d.want&Asset == 0:
+		return nil
+	case page.ContentType == "text/css":
+		scanText = d.scanCSS
+	case strings.HasSuffix(page.ContentType, "javascript") && page.Size <= maxModuleBytes:
+		scanText = d.scanModule
+	case page.ContentType == "application/manifest+json":
+		scanText = d.scanManifest
+	default:
+		return nil
+	}
+	if scanText != nil {
+		text, err := page.Text()
+		if text = scanText(text); err == nil && out != nil {
+			_, err = io.WriteString(out, text)
+		}
+		return err
+	}
+	text, err := page.OpenText()
+	if err != nil {
+		return err
+	}
+	defer text.Close()
+	return d.scanMarkup(text, out)
+}
+
+// add takes a reference, and returns what is to stand in its place.
+func (d *document) add(ref string, role Role, policy string) string {
+	if d.replace != nil {
+		return d.replace(ref)
+	}
+	text, _ := splitFragment(ref)
+	if role&d.want == 0 || text == "" {
+		return ref
 	}
 	if at, ok := d.index[text]; ok {
 		d.refs[at].role |= role
-		return
-	}
-	d.index[text] = len(d.refs)
-	d.refs = append(d.refs, reference{text, role})
-}
-
-func (d *document) resolve(base task.URL, charset string) (found []Link, _ error) {
-	if d.base != nil {
-		if declared, err := base.Resolve(*d.base); err == nil {
-			base = declared
-		}
-	}
-	if d.nofollow {
-		d.want &^= Page
-	}
-	index, left := make(map[task.URL]int, len(d.refs)), maxLinkBytes
-	for _, ref := range d.refs {
-		if left -= len(base.Host) + len(base.Target) + len(ref.text); left < 0 {
-			return nil, task.Errorf(task.KindTooLarge, "the page's links come to more than %d MiB", maxLinkBytes>>20)
-		}
-		u, err := base.Resolve(joinPlain(base, encodeQuery(ref.text, charset)))
-		if err != nil || ref.role&d.want == 0 {
-			continue
-		}
-		u.User, u.Password = "", ""
-		if at, ok := index[u]; ok {
-			found[at].Role |= ref.role & d.want
-		} else {
-			index[u], found = len(found), append(found, Link{u, ref.role & d.want})
-		}
-	}
-	return found, nil
-}
-
-// joinPlain makes the commonest relative references absolute, which spares most of them the full parser.
-func joinPlain(base task.URL, ref string) string {
-	startsPlain := func(s string) bool { return s != "" && ('a' <= s[0] && s[0] <= 'z' || '0' <= s[0] && s[0] <= '9') }
-	if rest, rooted := strings.CutPrefix(ref, "/"); rooted && startsPlain(rest) {
-		return base.Origin() + ref
-	}
-	folder, rest := base.Path(), ref
-	folder = folder[:strings.LastIndexByte(folder, '/')+1]
-	for ; strings.HasPrefix(rest, "../") && folder != "/"; rest = rest[len("../"):] {
-		folder = folder[:strings.LastIndexByte(folder[:len(folder)-1], '/')+1]
-	}
-	if startsPlain(rest) && !strings.Contains(rest, ":") {
-		return base.Origin() + folder + rest
+	} else {
+		d.index[text], d.refs = len(d.refs), append(d.refs, reference{text, policy, role})
 	}
 	return ref
 }
 
-// encodeQuery writes a query in the page's own charset, as a browser does.
-func encodeQuery(ref, charset string) string {
-	path, query, ok := strings.Cut(ref, "?")
-	if !ok || strings.HasPrefix(charset, "utf-") || utf8.RuneCountInString(query) == len(query) {
-		return ref
-	}
-	legacy, err := htmlindex.Get(charset)
-	if err != nil {
-		return ref
-	}
-	out, encoder := []byte(path+"?"), encoding.HTMLEscapeUnsupported(legacy.NewEncoder())
-	for _, r := range query {
-		if r < utf8.RuneSelf {
-			out = append(out, byte(r))
-		} else if encoded, err := encoder.String(string(r)); err == nil {
-			out = append(out, url.QueryEscape(encoded)...)
+func (d *document) baseURL(at task.URL) task.URL {
+	if d.base != nil {
+		if declared, err := at.Resolve(*d.base); err == nil {
+			return declared
 		}
 	}
-	return string(out)
+	return at
+}
+
+func (d *document) links(at task.URL, charset string) (found []Link, _ error) {
+	base, index, left := d.baseURL(at), make(map[task.URL]int, len(d.refs)), maxLinkBytes
+	for _, ref := range d.refs {
+		if left -= len(base.Host) + len(base.Target) + len(ref.text); left < 0 {
+			return nil, task.Errorf(task.KindTooLarge, "the page's links come to more than %d MiB", maxLinkBytes>>20)
+		}
+		if d.nofollow && ref.role&Page != 0 {
+			ref.role = ref.role&^Page | Nofollow
+		}
+		u, err := resolve(base, ref.text, charset)
+		if err != nil || ref.role&d.want == 0 {
+			continue
+		}
+		if at, ok := index[u]; ok {
+			found[at].Role |= ref.role & d.want
+		} else {
+			index[u], found = len(found), append(found, Link{u, ref.role & d.want, cmp.Or(ref.policy, d.policy)})
+		}
+	}
+	return found, nil
 }

@@ -179,7 +179,7 @@ func (v *Visit) subRequest(r Request) *fetcher.Request {
 		t.Headers.Set("Range") // a header with no value removes the site's, which would cut scripts short
 	}
 	if home {
-		t.Cookies = page.Cookies
+		t.Cookies, t.State.Parent = page.Cookies, page.State.Parent // which says whether the jar's cookies come first
 		r.URL.User, r.URL.Password = v.URL.User, v.URL.Password
 	}
 	return &fetcher.Request{Task: t, URL: r.URL, Anonymous: v.request.Anonymous || !home}
@@ -197,7 +197,7 @@ func identityHeader(name string) bool {
 // documentHeader reports whether a task's header describes its own request, and no other.
 func documentHeader(name string) bool {
 	name = http.CanonicalHeaderKey(name)
-	return name == "Accept" || name == "Range" || strings.HasPrefix(name, "Content-") || strings.HasPrefix(name, "If-")
+	return name == "Accept" || name == "Range" || name == "Referer" || strings.HasPrefix(name, "Content-") || strings.HasPrefix(name, "If-")
 }
 
 // UserAgent is what the page's requests are sent with.

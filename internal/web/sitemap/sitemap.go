@@ -1,4 +1,5 @@
-// Package sitemap streams the URLs out of sitemaps, sitemap indexes, text sitemaps, RSS and Atom.
+// Package sitemap streams the URLs out of sitemaps, sitemap indexes, text sitemaps, RSS and Atom, as
+// they are really published: a flaw in one entry loses no other.
 package sitemap
 
 import (
@@ -7,7 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
+
+	"golang.org/x/net/html/charset"
 
 	"github.com/fetchpoint/fetchpoint/internal/format/plaintext"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
@@ -19,14 +23,17 @@ const (
 	MaxBytes = 1 << 30
 	// MaxTokenBytes bounds one tag, comment or run of text.
 	MaxTokenBytes = 16 << 20
-	// MaxDepth bounds how deep elements nest.
-	MaxDepth = 256
+	// preambleBytes is how far into a document its root element or first URL is looked for.
+	preambleBytes = 64 << 10
 )
 
 // ErrNotSitemap is wrapped in the error for a document of another kind.
 var ErrNotSitemap = errors.New("not a sitemap or feed")
 
-// Entry is one URL, trimmed but not checked. One that is too long for a task is cut just past that limit.
+// ErrNoURL is the fault of an Entry whose URL is empty.
+var ErrNoURL = errors.New("the entry has no URL")
+
+// Entry is one URL, absolute if it has a base, but not checked. One that is too long for a task is cut just past that limit.
 type Entry struct {
 	URL string
 	// Nested marks an entry of an index, which names another sitemap.
@@ -34,64 +41,81 @@ type Entry struct {
 	Line   int
 }
 
+// Source is what is known of a document from outside it. Both fields may be zero.
+type Source struct {
+	// URL is what relative links are resolved against.
+	URL task.URL
+	// Charset is the label in the Content-Type header.
+	Charset string
+}
+
+var (
+	rootTag = regexp.MustCompile(`(?i)<(?:[\w.-]+:)?(?:urlset|sitemapindex|rss|rdf|feed)[\s/>]`)
+	htmlTag = regexp.MustCompile(`(?i)<(?:!doctype html|html|body)[\s>]`)
+	urlLine = regexp.MustCompile(`(?im)(?:^|\r)[ \t]*https?://`)
+)
+
 // Read calls yield for each entry, in order, and returns yield's error as it is. The content
 // decides the kind, and whether it is gzipped. Entries before a fault are yielded before its error.
-func Read(r io.Reader, yield func(Entry) error) error {
-	text, err := plaintext.Open(r)
+func Read(r io.Reader, source Source, yield func(Entry) error) error {
+	plain, err := plaintext.Open(r)
 	if err != nil {
 		return err
 	}
-	text = bufio.NewReader(&capped{r: text, left: MaxBytes})
-	for line := 1; ; {
-		c, err := text.ReadByte()
-		switch {
-		case errors.Is(err, io.EOF):
-			return fmt.Errorf("%w: it is empty", ErrNotSitemap)
-		case err != nil:
+	r = &capped{r: plain, left: MaxBytes}
+	if start, _ := plain.Peek(2); bytes.IndexByte(start, 0) >= 0 && strings.HasPrefix(strings.ToLower(source.Charset), "utf-16") {
+		label := "utf-16le" // it has no byte order mark
+		if start[0] == 0 {
+			label = "utf-16be"
+		}
+		if r, err = charset.NewReaderLabel(label, r); err != nil {
 			return err
-		case c == '\n':
-			line++
-		case c != ' ' && c != '\t' && c != '\r':
-			_ = text.UnreadByte()
-			if c == '<' {
-				return ReadXML(text, line, yield)
-			}
-			return readText(text, line, yield)
 		}
 	}
+	text := bufio.NewReaderSize(r, preambleBytes)
+	start, err := text.Peek(preambleBytes)
+	if err != nil && !errors.Is(err, io.EOF) { // it must come again, after these bytes
+		text = bufio.NewReader(io.MultiReader(bytes.NewReader(start), failing{err}))
+	}
+	start = bytes.TrimSpace(start)
+	switch {
+	case rootTag.Match(start):
+	case urlLine.Match(start) && !htmlTag.Match(start):
+		return readText(text, source, yield)
+	case err != nil && !errors.Is(err, io.EOF):
+		return err
+	case len(start) == 0:
+		return fmt.Errorf("%w: it is empty", ErrNotSitemap)
+	case start[0] != '<':
+		return fmt.Errorf("%w: it is neither XML nor a list of URLs", ErrNotSitemap)
+	}
+	return ReadXML(text, source, yield)
 }
 
-// readText takes a document for a text sitemap if its first line that is no comment is a URL.
-func readText(text *bufio.Reader, firstLine int, yield func(Entry) error) error {
-	lines := plaintext.NewLines(text, task.MaxURLBytes+1)
-	lines.Number = firstLine - 1
-	for found := false; ; {
+func readText(text *bufio.Reader, source Source, yield func(Entry) error) error {
+	for lines := plaintext.NewLines(text, task.MaxURLBytes+1); ; {
 		line, _, err := lines.Next()
-		switch {
-		case errors.Is(err, io.EOF) && found:
+		if errors.Is(err, io.EOF) {
 			return nil
-		case errors.Is(err, io.EOF):
-			return fmt.Errorf("%w: it has no URL", ErrNotSitemap)
-		case err != nil:
+		} else if err != nil {
 			return err
 		}
-		if line = bytes.TrimSpace(line); len(line) == 0 || line[0] == '#' {
+		url := source.decode(line)
+		if url == "" || url[0] == '#' {
 			continue
 		}
-		if !found && !isAbsolute(string(line)) {
-			return fmt.Errorf("%w: line %d is neither XML nor a URL", ErrNotSitemap, lines.Number)
+		if url[0] == '/' { // any other line that is no URL is more likely prose than a relative one
+			url = absolute(url, source.URL)
 		}
-		found = true
-		if err := yield(Entry{URL: string(line), Line: lines.Number}); err != nil {
+		if err := yield(Entry{URL: url, Line: lines.Number}); err != nil {
 			return err
 		}
 	}
 }
 
-func isAbsolute(url string) bool {
-	scheme, _, ok := strings.Cut(url, "://")
-	return ok && (strings.EqualFold(scheme, "http") || strings.EqualFold(scheme, "https"))
-}
+type failing struct{ err error }
+
+func (f failing) Read([]byte) (int, error) { return 0, f.err }
 
 // capped fails where io.LimitReader would end.
 type capped struct {

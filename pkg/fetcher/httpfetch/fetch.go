@@ -134,7 +134,7 @@ func (x *exchange) receive(response content.Response) (err error) {
 	}
 
 	options := content.Options{
-		MaxSize: int64(x.settings.MaxSize), MaxWireSize: int64(x.settings.MaxWireSize), KeepFirst: x.KeepFirst,
+		MaxSize: int64(x.settings.MaxSizeFor(x.Task)), MaxWireSize: int64(x.settings.MaxWireSize), KeepFirst: x.KeepFirst,
 		Charset: cmp.Or(x.Task.Charset, x.settings.Charset), FallbackCharset: x.settings.FallbackCharset,
 		Binary: x.Task.Binary || x.settings.Binary, Budget: x.bodies,
 	}

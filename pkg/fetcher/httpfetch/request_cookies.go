@@ -10,7 +10,7 @@ import (
 )
 
 // setCookieHeader merges cookies by name. The jar's beat the site's, and the task's
-// beat the jar's, except those that a redirect of this same task has replaced.
+// beat the jar's, except those that a redirect of this same task has replaced, or that it has only inherited.
 func (x *exchange) setCookieHeader(ctx context.Context, ofSite, ofTask []fetcher.Cookie) error {
 	if !x.anonymous {
 		ofSite = override(ofSite, listCookies(x.settings.Cookies))
@@ -22,7 +22,8 @@ func (x *exchange) setCookieHeader(ctx context.Context, ofSite, ofTask []fetcher
 		if ofJar, err = x.Jar.Cookies(ctx, x.URL); err != nil {
 			return jarError(err)
 		}
-		ofTask = slices.DeleteFunc(ofTask, func(c fetcher.Cookie) bool { return x.setByRedirect(c.Name) && hasCookie(ofJar, c.Name) })
+		inherited := x.Task.State.Parent != ""
+		ofTask = slices.DeleteFunc(ofTask, func(c fetcher.Cookie) bool { return (inherited || x.setByRedirect(c.Name)) && hasCookie(ofJar, c.Name) })
 	}
 	var pairs []string
 	for _, c := range override(override(ofSite, ofJar), ofTask) {

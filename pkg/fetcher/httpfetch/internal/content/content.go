@@ -54,7 +54,7 @@ func Read(ctx context.Context, r Response, o Options) (page *task.Page, digest s
 		return nil, "", wire.tooLarge()
 	}
 
-	stored := &spool{expected: r.Length, budget: o.Budget}
+	stored := &spool{expected: r.Length, budget: o.Budget, frugal: o.KeepFirst > 0}
 	defer func() {
 		if err != nil {
 			stored.Close()

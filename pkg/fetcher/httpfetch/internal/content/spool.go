@@ -30,6 +30,8 @@ type spool struct {
 	expected int64
 	size     int64
 	budget   *Budget
+	// frugal puts all but a small body in a file, as it may wait long to be read.
+	frugal bool
 	// held is what memory has taken from budget.
 	held   int64
 	memory []byte
@@ -64,7 +66,7 @@ func (s *spool) fill(from io.Reader) error {
 
 // makeRoom leaves one byte spare where it knows the length, for the read that finds the end.
 func (s *spool) makeRoom() error {
-	if s.file != nil || s.size > MaxInMemory || s.expected > MaxInMemory && s.size >= fileBuffer {
+	if s.file != nil || s.size > MaxInMemory || s.frugal && s.size >= alwaysInMemory || s.expected > MaxInMemory && s.size >= fileBuffer {
 		return s.flush()
 	}
 	room := min(max(firstGuess, 2*s.size), MaxInMemory+1)

@@ -14,9 +14,10 @@ import (
 
 func readValidators(path string) (map[string]task.Validators, error) {
 	got := map[string]task.Validators{}
-	return got, ReadValidators(path, func(url string, v task.Validators) error {
-		got[url] = v
-		return nil
+	return got, ReadCaptures(path, func(c Capture) {
+		if c.Validators != (task.Validators{}) {
+			got[c.URL] = c.Validators
+		}
 	})
 }
 

@@ -1,37 +1,28 @@
-package plugins
+package crawl
 
 import (
-	"cmp"
-	"context"
 	"encoding/base64"
 	"strings"
 
-	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
+	"github.com/fetchpoint/fetchpoint/internal/frontier"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
-// discoverBatch bounds the tasks held in memory for one page or sitemap.
-const discoverBatch = 1024
-
-// children makes the tasks that a page leads to, and hands them to the Runtime in batches.
+// children makes the tasks that a page leads to.
 type children struct {
-	runtime Runtime
 	// origin is the one that the parent's credentials were meant for.
 	origin task.URL
 	// sameOrigin and otherOrigin are the templates of new tasks.
 	sameOrigin, otherOrigin task.Task
-	batch                   []*task.Task
 }
 
-func newChildren(ctx context.Context, parent *task.Task, result *task.FetchResult) *children {
-	c := &children{runtime: RuntimeOf(ctx)}
+func newChildren(parent *task.Task, result *task.FetchResult) *children {
+	c := new(children)
 	c.origin, _ = task.ParseURL(parent.URL) // one that does not parse matches no origin
 	c.otherOrigin = task.Task{
-		Job: parent.Job, Charset: parent.Charset, Downloader: parent.Downloader, Proxy: parent.Proxy,
+		Charset: parent.Charset, Downloader: parent.Downloader, Proxy: parent.Proxy,
 		Priority: parent.Priority, Crawl: parent.Crawl, Meta: parent.Meta,
-		State: task.State{
-			Frontier: parent.State.Frontier, Baseline: parent.State.Baseline, Depth: parent.State.Depth, Parent: result.FinalURL,
-		},
+		State: task.State{Frontier: Frontier(parent), Baseline: parent.State.Baseline, Depth: parent.State.Depth, Parent: result.FinalURL},
 	}
 	c.sameOrigin = c.otherOrigin
 	c.sameOrigin.Cookies = parent.Cookies
@@ -57,30 +48,6 @@ func (c *children) child(u task.URL) *task.Task {
 		child = c.sameOrigin
 	}
 	child.URL = u.String()
+	child.State.Key = frontier.Key(child.State.Frontier, child.URL)
 	return &child
-}
-
-func (c *children) add(ctx context.Context, child *task.Task) error {
-	c.batch = append(c.batch, child)
-	if len(c.batch) < discoverBatch {
-		return nil
-	}
-	return c.flush(ctx)
-}
-
-func (c *children) flush(ctx context.Context) error {
-	batch := c.batch
-	c.batch = nil
-	if len(batch) == 0 {
-		return nil
-	}
-	return c.runtime.Discover(ctx, batch)
-}
-
-// skipRendering has a file fetched as it is, where pages are rendered.
-func skipRendering(t *task.Task, settings *fetcher.Settings) {
-	switch cmp.Or(t.Downloader, settings.Downloader) {
-	case fetcher.Script, fetcher.Browser, fetcher.WebDriver:
-		t.Downloader = fetcher.HTTP
-	}
 }

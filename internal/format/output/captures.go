@@ -10,33 +10,73 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/fetchpoint/fetchpoint/internal/format/plaintext"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
-// earlier holds the fields of a result that --since needs.
-type earlier struct {
-	Version int          `json:"v"`
-	URL     string       `json:"url"`
-	Outcome task.Outcome `json:"outcome"`
+// Capture is what --since needs of a successful result.
+type Capture struct {
+	// URL is as its task spelt it.
+	URL string
 	task.Validators
+	// Found is set unless the URL is known to have been in the input.
+	Found bool
+	// Original is the response that had the page's body. Any field of it may be unknown.
+	Original Original
 }
 
-var errNotResults = errors.New("not results in the jsonl, msgpack or csv format")
+// Original identifies an archived response.
+type Original struct {
+	URL, RecordID, PayloadDigest string
+	Date                         time.Time
+}
 
-// ReadValidators yields the URL, as its task spelt it, and the validators of each ok or not_modified
-// result in a file or files folder, in order. The content tells the format. Bodies are never held.
-func ReadValidators(path string, yield func(url string, v task.Validators) error) error {
+// CaptureOf describes a successful result.
+func CaptureOf(r *task.FetchResult) Capture {
+	return earlier{URL: r.URL, FinalURL: r.FinalURL, Outcome: r.Outcome, Parent: r.Parent, FetchedAt: r.FetchedAt, Validators: r.Validators}.capture()
+}
+
+// earlier holds the fields of a stored result that a Capture needs.
+type earlier struct {
+	Version   int          `json:"v"`
+	URL       string       `json:"url"`
+	FinalURL  string       `json:"final_url"`
+	Outcome   task.Outcome `json:"outcome"`
+	Parent    string       `json:"parent"`
+	FetchedAt time.Time    `json:"fetched_at"`
+	task.Validators
+	// original is known from an archive, and foreign is set if another program wrote that.
+	original Original
+	foreign  bool
+}
+
+func (r earlier) capture() Capture {
+	c := Capture{URL: r.URL, Validators: r.Validators, Found: r.Parent != "" || r.foreign, Original: r.original}
+	if c.Original.URL == "" && r.Outcome == task.OK {
+		c.Original = Original{URL: r.FinalURL, Date: r.FetchedAt}
+	}
+	return c
+}
+
+var errNotResults = errors.New("not results in the jsonl, msgpack, csv, warc or wacz format")
+
+// ReadCaptures visits each ok or not_modified result in a file or folder, in order. The content tells the format. Bodies are never held.
+func ReadCaptures(path string, visit func(Capture)) error {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		path = filepath.Join(path, indexName)
+		path = filepath.Join(filesFolder(path), indexName)
 	}
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	next, err := openResults(file)
+	content, err := archivesOrSelf(file)
+	var next func() (earlier, error)
+	if err == nil {
+		next, err = openResults(content)
+	}
 	for count := 1; err == nil; count++ {
 		var r earlier
 		r, err = next()
@@ -50,10 +90,8 @@ func ReadValidators(path string, yield func(url string, v task.Validators) error
 			err = fmt.Errorf("record %d has no outcome: %w", count, errNotResults)
 		case !slices.Contains(task.Outcomes, r.Outcome):
 			err = fmt.Errorf("record %d has the unknown outcome %.40q", count, r.Outcome)
-		case r.Outcome.Success() && r.Validators != task.Validators{}:
-			if err := yield(r.URL, r.Validators); err != nil {
-				return err
-			}
+		case r.Outcome.Success():
+			visit(r.capture())
 		}
 	}
 	if errors.Is(err, io.EOF) {
@@ -73,6 +111,8 @@ func openResults(file io.Reader) (next func() (earlier, error), err error) {
 	switch {
 	case len(start) == 0:
 		return nil, err
+	case strings.HasPrefix(string(start), "WARC/"):
+		return warcResults(content), nil
 	case isMsgpackMap(start[0]):
 		return msgpackResults(content), nil
 	case strings.HasPrefix(strings.TrimSpace(string(start)), "{"):
@@ -111,8 +151,11 @@ func csvResults(content *bufio.Reader, start []byte) (func() (earlier, error), e
 			}
 			return ""
 		}
-		return earlier{URL: cell("url"), Outcome: task.Outcome(strings.ToLower(strings.TrimSpace(cell("outcome")))), Validators: task.Validators{
-			ETag: cell("etag"), LastModified: cell("last_modified"), Digest: cell("digest"),
-		}}, err
+		fetchedAt, _ := time.Parse(time.RFC3339, cell("fetched_at")) // a spreadsheet may have changed it
+		return earlier{
+			URL: cell("url"), FinalURL: cell("final_url"), Parent: cell("parent"), FetchedAt: fetchedAt,
+			Outcome:    task.Outcome(strings.ToLower(strings.TrimSpace(cell("outcome")))),
+			Validators: task.Validators{ETag: cell("etag"), LastModified: cell("last_modified"), Digest: cell("digest")},
+		}, err
 	}, nil
 }

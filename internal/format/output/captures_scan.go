@@ -104,6 +104,12 @@ func (s msgpackScanner) result() (r earlier, err error) {
 			r.Version, err = s.DecodeInt()
 		case "url":
 			err = s.text(&r.URL)
+		case "final_url":
+			err = s.text(&r.FinalURL)
+		case "parent":
+			err = s.text(&r.Parent)
+		case "fetched_at":
+			r.FetchedAt, err = s.DecodeTime()
 		case "outcome":
 			err = s.text((*string)(&r.Outcome))
 		case "etag":

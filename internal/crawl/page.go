@@ -1,0 +1,108 @@
+package crawl
+
+import (
+	"regexp"
+
+	"github.com/fetchpoint/fetchpoint/internal/frontier"
+	"github.com/fetchpoint/fetchpoint/internal/web/links"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+)
+
+// How far past the last page assets are followed. Frames go less far, as a site that answers
+// each missing image with a page has them without end.
+const (
+	maxAssetNesting = 16
+	maxFrameNesting = 4
+)
+
+// Page is the answer to a task of a crawl.
+type Page struct {
+	// Visit ends the task.
+	Visit *frontier.Visit
+
+	task     *task.Task
+	rules    *task.Crawl
+	settings *fetcher.Settings
+	children *children
+	// here is where the answer came from.
+	here             task.URL
+	include, exclude *regexp.Regexp
+	links            []links.Link
+	// movedTo is the target of a redirect that is kept, and zero for any other answer.
+	movedTo  task.URL
+	loggedIn bool
+}
+
+// Read finds the links of an answer from a site with some settings. keptRedirect is what KeepsRedirect has said.
+func Read(t *task.Task, result *task.FetchResult, settings *fetcher.Settings, keptRedirect bool) (p *Page, err error) {
+	p = &Page{Visit: End(t), task: t, rules: t.Crawl, settings: settings, loggedIn: settings.HasCredentials(t)}
+	if result.Outcome == task.NotModified {
+		p.Visit.Page = frontier.Unchanged
+	}
+	if result.Outcome != task.OK || result.MovedTo != "" && !keptRedirect {
+		return p, nil
+	}
+	if p.here, err = task.ParseURL(result.FinalURL); err != nil {
+		return nil, err
+	}
+	if p.include, err = anyOf(p.rules.Include); err != nil {
+		return nil, err
+	}
+	if p.exclude, err = anyOf(p.rules.Exclude); err != nil {
+		return nil, err
+	}
+	if err := p.find(result, keptRedirect); err != nil {
+		return nil, err
+	}
+	// The frontier plans one visit at a time, so the likely case is worked out here.
+	p.children = newChildren(t, result)
+	own, likely := p.Visit.Standing, p.judgeAll(p.Visit.Standing)
+	p.Visit.Links = func(at frontier.Standing) []frontier.Link {
+		if at == own {
+			return likely
+		}
+		return p.judgeAll(at)
+	}
+	return p, nil
+}
+
+func (p *Page) find(result *task.FetchResult, keptRedirect bool) (err error) {
+	v := p.Visit
+	if keptRedirect {
+		p.movedTo, err = task.ParseURL(result.MovedTo)
+		p.movedTo.User, p.movedTo.Password = "", ""
+		p.movedTo = links.WithoutSession(p.movedTo)
+		v.Page, v.MovedTo = frontier.Moved, p.movedTo.String()
+		return err
+	}
+	if links.IsHTML(result.Page) || links.IsMarkup(result.Page) && !v.Leaf {
+		v.Page = frontier.HTML
+	}
+	var want links.Role
+	switch v.WantsPages = !v.Leaf && p.rules.Depth > 0; {
+	case v.WantsPages && p.loggedIn:
+		want = links.Pages
+	case v.WantsPages:
+		want = links.Pages &^ links.Logout
+	case !v.Leaf:
+		want = links.Refresh
+	}
+	if p.rules.Assets {
+		want |= links.Asset
+	}
+	if want != 0 {
+		p.links, err = links.Find(result.Page, result.Headers, p.here, want)
+	}
+	return err
+}
+
+// Refresh returns where a page in some standing has moved to without a redirect, or "". Only a seed can.
+func (p *Page) Refresh(at frontier.Standing) string {
+	for _, link := range p.links {
+		if link.Role&links.Refresh != 0 && at.Seed && link.URL != p.here && p.task.State.Nesting < p.settings.Redirects.Max {
+			return link.URL.String()
+		}
+	}
+	return ""
+}
