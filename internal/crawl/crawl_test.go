@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/fetchpoint/fetchpoint/internal/frontier"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
@@ -191,4 +192,24 @@ func TestSitesShareTheBudgetFairlyAndUseAllOfIt(t *testing.T) {
 			t.Fatalf("%d of %d pages were fetched; left out: %s", len(c.results), all, c.leftOut())
 		}
 	})
+}
+
+func TestACutAtTheDefaultBudgetIsMarked(t *testing.T) {
+	seeds := make([]frontier.Seed, task.DefaultMaxPages)
+	for i := range seeds {
+		seeds[i] = frontier.Seed{Hash: uint64(i), Site: 1}
+	}
+	entry := frontier.SeedEntry(seeds)
+	for budget, want := range map[int]bool{0: true, 5: false} {
+		seed, settings := &task.Task{URL: home, Crawl: &task.Crawl{Depth: 1, MaxPages: budget}}, fetcher.DefaultSettings()
+		answer := web{"/": "<a href=/1>"}.answer(home + "/")
+		answer.Outcome = task.OK
+		set := frontier.NewSet()
+		must(0, set.Apply(1, entry))
+		batch := set.Begin(new(crawler))
+		batch.Add(must(Read(seed, answer, &settings, false)).Visit)
+		if got := (&crawler{log: [][]byte{batch.Entry(0)}}).report(); got.CutByDefault != want || got.LeftOut[0].Reason != "budget" {
+			t.Errorf("with a budget of %d: %+v", budget, got)
+		}
+	}
 }

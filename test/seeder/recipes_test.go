@@ -112,7 +112,7 @@ func TestRecipeArchive(t *testing.T) {
 	u.cook("A whole site", "https://docs.example", origin)
 	archive := must(io.ReadAll(must(gzip.NewReader(strings.NewReader(u.read("site.warc.gz"))))))
 	var targets []string
-	for _, match := range regexp.MustCompile(`WARC-Target-URI: (\S+)`).FindAllSubmatch(archive, -1) {
+	for _, match := range regexp.MustCompile(`WARC-Target-URI: (http\S+)`).FindAllSubmatch(archive, -1) {
 		targets = append(targets, strings.TrimPrefix(string(match[1]), origin))
 	}
 	slices.Sort(targets)
