@@ -30,7 +30,7 @@ func (t *taskRun) admit(ctx context.Context, c *call) error {
 		if !held.Health.Troubled() {
 			continue
 		}
-		maySkip := held == t.token && !c.must
+		maySkip := held == t.token && !c.waits()
 		o, admitted := lifecycle.Admit(&held.Health, t.describe(c), maySkip, t.x.Scheduler.Latest())
 		if o.Event == lifecycle.NotDue && held == c.healthToken {
 			servedAt, _ := t.x.Scheduler.Note(ctx, servedNote(held.Key)) // without it, the whole site waits
@@ -122,6 +122,7 @@ func (t *taskRun) noteOutage(ctx context.Context, c *call, cause *task.Error, ti
 	stake, servedAt := t.stake(ctx, c)
 	stake.Offline = stake.Offline && cause.Kind != task.KindRobotsUnavailable // which takes a connection
 	r.Origin, r.Alone, r.Stake = c.URL.Origin(), t.x.Peers.Alone(), stake
+	cause = lifecycle.OutageCause(&c.healthToken.Health, r, cause, t.x.Scheduler.Latest())
 	scrubbed := &task.Error{Kind: cause.Kind, Message: t.x.Catalog.Scrub(cause.Message), Definite: cause.Definite}
 	if err := c.healthToken.Update(ctx, lifecycle.Unreachable(r, scrubbed, timedOut)); err != nil {
 		return storageError(err)

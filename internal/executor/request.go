@@ -28,6 +28,8 @@ type call struct {
 	purpose purpose
 	// must is set if ending the lease would undo earlier requests.
 	must bool
+	// fallingBack is set for a first try over HTTP. Ending the lease would undo the try over HTTPS, which is no harm in a pause.
+	fallingBack bool
 	// needless, if set, is asked while the call waits for another site's token, and once it has it. Its error ends the call.
 	needless func() error
 
@@ -39,6 +41,9 @@ type call struct {
 	began      time.Time
 	turnedAway bool
 }
+
+// waits reports whether the call waits for its tokens where another would end the lease.
+func (c *call) waits() bool { return c.must || c.fallingBack }
 
 // remaining is the time until both tokens may be used.
 func (c *call) remaining() time.Duration {

@@ -65,7 +65,7 @@ func (t *taskRun) robotsRules(ctx context.Context, page *call) (_ *robots.Rules,
 	_, err := robotsSettings.Do(ctx, func(ctx context.Context, r *fetcher.Request) (_ *task.FetchResult, err error) {
 		path, elsewhere = append(path, r.URL), !r.URL.SameOrigin(page.URL)
 		r.Anonymous, r.KeepFirst = page.Anonymous || elsewhere, robots.MaxBytes
-		file, fresh, err = t.robotsHop(ctx, page, &call{Request: r, purpose: forRobots, must: page.must})
+		file, fresh, err = t.robotsHop(ctx, page, &call{Request: r, purpose: forRobots, must: page.must, fallingBack: page.fallingBack})
 		return &task.FetchResult{Status: http.StatusFound, MovedTo: file.movedTo}, err
 	}, asked, nil)
 	if cause, ok := errors.AsType[*task.Error](err); ok && cause.Kind == task.KindTooManyRedirects {

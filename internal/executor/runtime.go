@@ -25,7 +25,7 @@ func (t *taskRun) Download(ctx context.Context, asked *task.Task) (*task.FetchRe
 	if since := asked.Since; since != nil && crawl.NeedsWholePage(asked) {
 		r.Task.Since = &task.Validators{Digest: since.Digest}
 	}
-	response, err := t.request(ctx, &call{Request: r, purpose: forPage, must: t.pointRequests > 0 || lifecycle.FallingBack(&t.Task)})
+	response, err := t.request(ctx, &call{Request: r, purpose: forPage, must: t.pointRequests > 0, fallingBack: lifecycle.FallingBack(&t.Task)})
 	if err == nil && (response.MovedTo == "" || !t.policy.Home.Redirects.Follow) {
 		t.site.Settings.Judge(response)
 	}

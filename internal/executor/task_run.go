@@ -140,7 +140,7 @@ func (t *taskRun) belongs() (_ lifecycle.Observation, ok bool) {
 	}
 	downloader, key := cmp.Or(t.Task.Downloader, t.policy.Site.Downloader), known.HealthKey(t.job.Name, &t.Task, t.url)
 	switch {
-	case !t.x.Alone && t.x.Downloaders.ByName[downloader] == nil:
+	case !t.x.Alone && t.x.Downloaders.ByName[downloader] == nil, t.Redirected && !t.lease.jobRuns():
 		return notDue, false
 	case t.token.Key == key, t.token.Key == known.TokenKey(site):
 		return notDue, true

@@ -47,13 +47,13 @@ func (l *leaseRun) queueFor(ctx context.Context, c *call, w tokenWait, try func(
 		case now > deadline:
 			return stopUntil(x.queues.turnAway(w.key, now, x.Clock.Random()))
 		case freed == nil:
-			freed = x.queues.enter(w.key, w.places, c.must, now)
+			freed = x.queues.enter(w.key, w.places, c.waits(), now)
 			if freed == nil {
 				return stopUntil(x.queues.turnAway(w.key, now, x.Clock.Random()))
 			}
 			defer x.queues.leave(w.key)
 		}
-		wake := l.seat.sleep(c.must)
+		wake := l.seat.sleep(c.waits())
 		_, err = x.Clock.Wait(ctx, freed, w.retry)
 		wake()
 		if err != nil {

@@ -106,7 +106,7 @@ func (l *leaseRun) nap(ctx context.Context, c *call, d time.Duration) error {
 	if d > serverKept {
 		l.releaseServer()
 	}
-	defer l.seat.sleep(c.must)()
+	defer l.seat.sleep(c.waits())()
 	draining, err := l.x.Clock.Wait(ctx, l.x.draining.Done(), d)
 	if draining {
 		return errStopped
@@ -120,7 +120,7 @@ func (l *leaseRun) awaitTokens(ctx context.Context, c *call) error {
 	for paced := false; ; {
 		var err error
 		switch wait := c.remaining(); {
-		case wait > scheduler.ShortWait*5/4 && (!c.must || wait > max(c.delay(), time.Minute)):
+		case wait > scheduler.ShortWait*5/4 && (!c.waits() || wait > max(c.delay(), time.Minute)):
 			return errStopped
 		case wait > 0:
 			err = l.nap(ctx, c, min(wait, scheduler.ShortWait))

@@ -40,7 +40,7 @@ func Admit(h *ratelimit.Health, r Request, maySkip bool, now ratelimit.Instant) 
 	switch o := h.Outage(r.Origin, now); {
 	case o == nil:
 	case o.DeadUpTo >= r.Parcel, o.DeadUpTo == 0 && o.NextProbe > now:
-		return duringOutage(o, r, &task.Error{Kind: task.Kind(o.Kind), Message: o.Message, Unsent: true}), false
+		return duringOutage(o, r, recordedCause(o)), false
 	case o.DeadUpTo == 0 && maySkip && !r.Alone && o.Witness == r.Worker && !o.Confirmed && o.Skips < maxSkips:
 		skip := ratelimit.Update{Event: ratelimit.ProbeSkipped, Origin: r.Origin, PauseUntil: now.Add(skipPause)}
 		return Observation{Event: Stopped, Health: skip}, false
@@ -117,6 +117,20 @@ func BlameFor(r Request, cause *task.Error) Blame {
 		return BlameProxy
 	}
 	return BlameSite
+}
+
+// OutageCause is the cause to go on with after a failed try. If earlier tries of the outage got past
+// the name, then a failed lookup may be this worker's own trouble, and their cause stands.
+func OutageCause(h *ratelimit.Health, r Request, cause *task.Error, now ratelimit.Instant) *task.Error {
+	o := h.Outage(r.Origin, now)
+	if o == nil || cause.Kind != task.KindDNS || task.Kind(o.Kind) == task.KindDNS || r.Alone {
+		return cause
+	}
+	return recordedCause(o)
+}
+
+func recordedCause(o *ratelimit.Outage) *task.Error {
+	return &task.Error{Kind: task.Kind(o.Kind), Message: o.Message, Unsent: true}
 }
 
 // Unreachable is the update for a failed try to reach a request's origin.

@@ -147,3 +147,15 @@ func TestOnlyASilentHostWithNothingAtStakeGetsAShortSecondTry(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailedLookupDoesNotHideWhatOtherWorkersFound(t *testing.T) {
+	var h ratelimit.Health
+	h.Apply(Unreachable(request(), &task.Error{Kind: task.KindConnect}, false), now)
+	for alone, want := range map[bool]task.Kind{false: task.KindConnect, true: task.KindDNS} {
+		r := request()
+		r.Alone = alone
+		if got := OutageCause(&h, r, &task.Error{Kind: task.KindDNS, Definite: true}, now); got.Kind != want {
+			t.Errorf("alone %t: got %s, want %s", alone, got.Kind, want)
+		}
+	}
+}

@@ -88,6 +88,7 @@ func (w *world) judgeResult(j *job, url string, t plannedTask) {
 		return
 	}
 	_, dead := bySite[t.site.kind]
+	unresolved := result.Error != nil && strings.Contains(result.Error.Error(), string(task.KindDNS)+": ") // or its robots.txt was
 	switch got, want := ending(result), expect(t).ending; {
 	case got == want:
 	case got == string(task.KindCancelled) && (j.fate == cancelled || j.fate == forged):
@@ -96,7 +97,7 @@ func (w *world) judgeResult(j *job, url string, t plannedTask) {
 	case t.kind == orderPage && got == string(task.KindStatus) && t.site.kind == refusing:
 	case t.kind == cookiePage && got == string(task.KindResources), t.site.kind == shop && got == string(task.KindResources):
 	// A worker's broken network may decide if no other worker could tell better, or if the site has failed for others too.
-	case got == string(task.KindDNS) && w.wentOffline && (w.started == 1 || w.upsets > 0 || t.site.kind == late || dead):
+	case unresolved && w.wentOffline && (w.started == 1 || w.upsets > 0 || t.site.kind == late || dead):
 	case t.site.kind == refusing && got == string(task.KindThrottled):
 	default:
 		w.fail("%s ended as %s (%v), want %s", url, got, result.Error, want)
