@@ -85,7 +85,7 @@ func (rs Results) storeResult(ctx context.Context, subject string, r task.FetchR
 		},
 		func() error { return upload.move(ctx, &r, func(p *task.Page) bool { return len(p.Body) > 0 }) },
 		func() error {
-			r.Redirects, r.RequestHeaders, r.ScriptErrors = WithoutHeaders(r.Redirects), nil, nil
+			r.Redirects, r.RequestHeaders, r.ScriptErrors, r.ScriptLacks = WithoutHeaders(r.Redirects), nil, nil, nil
 			return nil
 		},
 		func() error { r.Redirects, r.Headers = nil, nil; return nil },

@@ -41,13 +41,13 @@ func newChildren(parent *task.Task, result *task.FetchResult) *children {
 	return c
 }
 
-// child returns a GET of u at the parent's depth. It shares its maps with its siblings.
-func (c *children) child(u task.URL) *task.Task {
+// child returns a GET of u, with a route or "", at the parent's depth. It shares its maps with its siblings.
+func (c *children) child(u task.URL, route string) *task.Task {
 	child := c.otherOrigin
 	if u.SameOrigin(c.origin) || c.origin.UpgradesTo(u) {
 		child = c.sameOrigin
 	}
-	child.URL = u.String()
+	child.URL = u.String() + route
 	child.State.Key = frontier.Key(child.State.Frontier, child.URL)
 	return &child
 }

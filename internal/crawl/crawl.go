@@ -21,7 +21,7 @@ func End(t *task.Task) *frontier.Visit {
 	u, _ := task.ParseURL(t.URL) // it has been validated
 	v := &frontier.Visit{URL: t.URL, Site: u.Site(), Standing: standingOf(t), Budget: budgetOf(t.Crawl), Crawled: Covers(t), Ends: true}
 	if !frontier.WasFound(t.State.Key) {
-		v.URL, v.Seed = u.String(), true
+		v.URL, v.Seed = u.String()+task.Route(t.URL), true
 	}
 	return v
 }
@@ -46,8 +46,11 @@ func NeedsWholePage(t *task.Task) bool {
 
 // SkipRendering has a file fetched as it is, where pages are rendered.
 func SkipRendering(t *task.Task, settings *fetcher.Settings) {
-	switch cmp.Or(t.Downloader, settings.Downloader) {
-	case fetcher.Script, fetcher.Browser, fetcher.WebDriver:
+	if renders(t, settings) {
 		t.Downloader = fetcher.HTTP
 	}
+}
+
+func renders(t *task.Task, settings *fetcher.Settings) bool {
+	return fetcher.Renders(cmp.Or(t.Downloader, settings.Downloader))
 }

@@ -25,13 +25,13 @@ func (p *Page) judgeAll(at frontier.Standing) []frontier.Link {
 			j.scopes = append(j.scopes, own)
 		}
 	}
-	if p.movedTo.Host != "" {
+	if p.movedTo.URL.Host != "" {
 		from, _ := task.ParseURL(p.task.Headers.Get("Referer")) // zero if it had none
-		return []frontier.Link{j.move(links.Link{URL: p.movedTo}, from)}
+		return []frontier.Link{j.move(p.movedTo, from)}
 	}
 	judged, refresh := make([]frontier.Link, 0, len(p.links)), p.Refresh(at)
 	for _, link := range p.links {
-		if refresh != "" && link.URL.String() == refresh {
+		if refresh != "" && link.String() == refresh {
 			judged = append(judged, j.move(link, p.here))
 		} else if link.Role&links.Asset != 0 || p.Visit.WantsPages {
 			judged = append(judged, j.link(link))
@@ -42,7 +42,7 @@ func (p *Page) judgeAll(at frontier.Standing) []frontier.Link {
 
 // move judges where a page has moved to. Only a seed takes the scope with it: any other target outside it is a leaf.
 func (j *judge) move(to links.Link, from task.URL) frontier.Link {
-	judged := frontier.Link{URL: to.URL.String(), Site: to.URL.Site(), Standing: j.at, Crawled: true}
+	judged := frontier.Link{URL: to.String(), Site: to.URL.Site(), Standing: j.at, Crawled: true}
 	within, covered := j.scopeFor(to.URL)
 	switch {
 	case j.exclude != nil && j.exclude.MatchString(judged.URL):
@@ -61,7 +61,7 @@ func (j *judge) move(to links.Link, from task.URL) frontier.Link {
 }
 
 func (j *judge) link(link links.Link) frontier.Link {
-	judged := frontier.Link{URL: link.URL.String(), Site: link.URL.Site(), Standing: frontier.Standing{Depth: j.at.Depth + 1}, Crawled: true}
+	judged := frontier.Link{URL: link.String(), Site: link.URL.Site(), Standing: frontier.Standing{Depth: j.at.Depth + 1}, Crawled: true}
 	within, covered := j.scopeFor(link.URL)
 	isPage := link.Role&(links.Page|links.Nofollow|links.Refresh) != 0 && j.Visit.WantsPages
 	if isPage {
@@ -110,7 +110,7 @@ func (j *judge) scopeFor(u task.URL) (_ scope, covered bool) {
 
 // child makes the task for a link that a browser would follow from a URL, which may be zero.
 func (j *judge) child(link links.Link, from task.URL, standing frontier.Standing, within scope) *task.Task {
-	child := j.children.child(link.URL)
+	child := j.children.child(link.URL, link.Route)
 	child.State.Depth, child.State.Scope = int(standing.Depth), within.stored()
 	if standing.Leaf && child.State.Depth <= j.rules.Depth {
 		rules := *j.rules

@@ -30,7 +30,7 @@ type Page struct {
 	include, exclude *regexp.Regexp
 	links            []links.Link
 	// movedTo is the target of a redirect that is kept, and zero for any other answer.
-	movedTo  task.URL
+	movedTo  links.Link
 	loggedIn bool
 }
 
@@ -70,9 +70,15 @@ func Read(t *task.Task, result *task.FetchResult, settings *fetcher.Settings, ke
 func (p *Page) find(result *task.FetchResult, keptRedirect bool) (err error) {
 	v := p.Visit
 	if keptRedirect {
-		p.movedTo, err = task.ParseURL(result.MovedTo)
-		p.movedTo.User, p.movedTo.Password = "", ""
-		p.movedTo = links.WithoutSession(p.movedTo)
+		to, err := task.ParseURL(result.MovedTo)
+		to.User, to.Password = "", ""
+		p.movedTo.URL = links.WithoutSession(to)
+		if renders(p.task, p.settings) {
+			p.movedTo.Route = fetcher.FragmentAfter(p.task, result)
+			if frontier.WasFound(p.task.State.Key) {
+				p.movedTo.Route = task.Route(p.movedTo.Route)
+			}
+		}
 		v.Page, v.MovedTo = frontier.Moved, p.movedTo.String()
 		return err
 	}
@@ -91,17 +97,38 @@ func (p *Page) find(result *task.FetchResult, keptRedirect bool) (err error) {
 	if p.rules.Assets {
 		want |= links.Asset
 	}
-	if want != 0 {
-		p.links, err = links.Find(result.Page, result.Headers, p.here, want)
+	if want == 0 {
+		return nil
+	}
+	if result.Rendering != nil {
+		want |= links.Routes
+	}
+	p.links, err = links.Find(result.Page, result.Headers, p.here, want)
+	if result.Rendering != nil && p.rules.Assets {
+		p.addLoaded(result.Rendering.Loaded)
 	}
 	return err
+}
+
+// addLoaded makes assets of what a render has loaded, which the page's HTML need not name.
+func (p *Page) addLoaded(loaded []task.URL) {
+	named := map[task.URL]bool{p.here: true}
+	for _, link := range p.links {
+		named[link.URL] = named[link.URL] || link.Role&links.Asset != 0
+	}
+	for _, u := range loaded {
+		u.User, u.Password = "", ""
+		if !named[u] {
+			named[u], p.links = true, append(p.links, links.Link{URL: u, Role: links.Asset})
+		}
+	}
 }
 
 // Refresh returns where a page in some standing has moved to without a redirect, or "". Only a seed can.
 func (p *Page) Refresh(at frontier.Standing) string {
 	for _, link := range p.links {
 		if link.Role&links.Refresh != 0 && at.Seed && link.URL != p.here && p.task.State.Nesting < p.settings.Redirects.Max {
-			return link.URL.String()
+			return link.String()
 		}
 	}
 	return ""

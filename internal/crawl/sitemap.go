@@ -123,7 +123,7 @@ func (r *sitemapReader) add(entry sitemap.Entry) error {
 func (r *sitemapReader) entryTask(entry sitemap.Entry) *task.Task {
 	u, err := task.ParseURL(entry.URL)
 	if err == nil {
-		return r.child(u)
+		return r.child(u, "")
 	}
 	rejected := r.otherOrigin
 	rejected.URL = fmt.Sprintf("%.1000s", task.WithoutCredentials(entry.URL))

@@ -160,11 +160,19 @@ func (t *taskRun) send(ctx context.Context, c *call) (*task.FetchResult, error) 
 	if err := t.lease.awaitTokens(ctx, c); err != nil {
 		return nil, err
 	}
+	var gate *subRequestGate
+	if fetcher.Renders(downloader) {
+		gate = t.newSubRequestGate(c)
+		c.SubRequests = gate
+	}
 	var response *task.FetchResult
 	if c.purpose == forPage && !c.Task.Repeatable() {
 		response, err = t.fetchOnce(ctx, c, f)
 	} else {
 		response, err = t.fetchUnderTokens(ctx, c, f)
+	}
+	if gate != nil {
+		err = gate.finish(ctx, c.healthToken, err)
 	}
 	if failure := jar.takeFailure(); failure != nil && err != nil {
 		err = storageError(failure)

@@ -20,6 +20,8 @@ const (
 // Downloaders are a worker's downloaders and points.
 type Downloaders struct {
 	ByName map[string]fetcher.Downloader
+	// Replaced are built-in downloaders whose names others have taken. The rest may still use them.
+	Replaced []fetcher.Downloader
 	// Lacking says why a built-in downloader is missing.
 	Lacking map[string]string
 	Points  *plugins.Registry

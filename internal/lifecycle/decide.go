@@ -95,7 +95,7 @@ func (d *decider) errored() Action {
 		wait := ratelimit.Doubled(d.p.Site.Retry.Wait, t.State.Failures, min(d.p.Site.Retry.MaxWait, d.p.Site.MaxPause))
 		d.Health.PauseUntil = ratelimit.InstantOf(d.now.Add(wait))
 	}
-	transient := !d.o.Permanent && (asked != nil || d.o.Blame != BlamePage || slices.Contains(d.p.Site.Retry.Kinds, cause.Kind))
+	transient := !d.o.Permanent && (asked != nil || d.o.Blame != BlamePage || !d.o.Until.IsZero() || slices.Contains(d.p.Site.Retry.Kinds, cause.Kind))
 	restart := asked != nil && asked.FromStart && len(t.State.Redirects) > 0
 	resends := d.Next.Delivery != NotSent || restart && !t.Repeatable()
 	if !transient || resends || !d.hasAttemptsLeft() {
@@ -178,7 +178,7 @@ func (d *decider) retry() Action {
 	}
 	state := &d.Next.Task.State
 	state.Failures++
-	return d.requeue(d.now.Add(d.retryWait(state.Failures)))
+	return d.requeue(d.now.Add(max(d.retryWait(state.Failures), d.o.Until.Sub(d.now))))
 }
 
 func (d *decider) requeue(notBefore time.Time) Action {

@@ -48,7 +48,8 @@ type Observation struct {
 	Permanent bool
 	// Retry is a point's call for another try.
 	Retry *plugins.Retry
-	// Until is when a task that is NotDue may go on. Zero means on another lease.
+	// Until is when a task that is NotDue may go on, where zero means on another lease. If it is set for
+	// one that Errored, the error will pass by then.
 	Until time.Time
 	// WholeSite means that the site's other tasks must wait as long, so that the site is paused and its backlog left as it is.
 	WholeSite bool

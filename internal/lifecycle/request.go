@@ -96,6 +96,15 @@ func pauseUntil(h *ratelimit.Health, settings *fetcher.Settings, response *task.
 	return now.Add(min(wait, settings.MaxPause))
 }
 
+// PauseAfterSubRequest is the end of the pause that an answer to a page's own request asks for, or zero.
+// A 503 counts only with Retry-After, as one broken endpoint says little of its site.
+func PauseAfterSubRequest(settings *fetcher.Settings, response *task.FetchResult, now ratelimit.Instant) ratelimit.Instant {
+	if response.Status < http.StatusBadRequest || response.Status != http.StatusTooManyRequests && response.Headers.Get("Retry-After") == "" {
+		return 0
+	}
+	return pauseUntil(new(ratelimit.Health), settings, response, now)
+}
+
 func alwaysRefusal(status int) bool {
 	return status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable
 }

@@ -17,7 +17,13 @@ const (
 	Script    = "script"
 	Browser   = "browser"
 	WebDriver = "webdriver"
+	Auto      = "auto"
 )
+
+// Renders reports whether a built-in downloader may run a page's scripts.
+func Renders(downloader string) bool {
+	return downloader == Script || downloader == Browser || downloader == WebDriver || downloader == Auto
+}
 
 // PageFetcher downloads pages of one site. It is safe for concurrent use.
 type PageFetcher interface {
@@ -63,7 +69,19 @@ type Request struct {
 	// used, and again if the request then goes to another. It may wait, which counts against no timeout of
 	// the site. Its error ends the fetch, with nothing sent, and is returned as it is.
 	AdmitServer func(ctx context.Context, address netip.Addr) error
+	// SubRequests, if set, oversees the requests that a rendered page makes.
+	SubRequests SubRequestGate
 }
+
+// SubRequestGate keeps a page's requests away from sites that are paused. It is safe for concurrent use.
+// Its errors fail one request, and one that wraps ErrRenderLater ends the fetch.
+type SubRequestGate interface {
+	Admit(ctx context.Context, r *Request) error
+	Observe(ctx context.Context, r *Request, response *task.FetchResult) error
+}
+
+// ErrRenderLater means that a page needs a site that is paused.
+var ErrRenderLater = errors.New("the page cannot be rendered now")
 
 // CookieJar holds one job's cookies. It is safe for concurrent use.
 type CookieJar interface {

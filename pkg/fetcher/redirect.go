@@ -1,6 +1,7 @@
 package fetcher
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -31,7 +32,7 @@ func NextRequest(t *task.Task) (*Request, error) {
 	// A site's credentials belong to the origin at which the chain first met that site.
 	met := visited[slices.IndexFunc(visited, func(u task.URL) bool { return u.Site() == r.URL.Site() })]
 	r.Anonymous = !r.URL.SameOrigin(met) && !met.UpgradesTo(r.URL)
-	r.Task.URL = r.URL.String()
+	r.Task.URL = r.URL.String() + fragmentAfterHops(t)
 	if left {
 		r.Task.Cookies = nil
 		for name := range r.Task.Headers {
@@ -57,6 +58,27 @@ func NextRequest(t *task.Task) (*Request, error) {
 	return r, nil
 }
 
+func fragmentAfterHops(t *task.Task) string {
+	fragment := task.Fragment(t.URL)
+	for _, hop := range t.State.Redirects {
+		fragment = fragmentAfter(fragment, hop.Status, hop.Headers, hop.Location)
+	}
+	return fragment
+}
+
+// FragmentAfter returns the fragment with which a browser would go on from a task's latest answer, a redirect.
+func FragmentAfter(t *task.Task, result *task.FetchResult) string {
+	return fragmentAfter(fragmentAfterHops(t), result.Status, result.Headers, result.MovedTo)
+}
+
+// An HTTP redirect inherits the fragment unless its Location has one. A script's navigation does not.
+func fragmentAfter(fragment string, status int, headers task.Header, target string) string {
+	if status != 0 && status/100 != 3 {
+		return task.Fragment(target)
+	}
+	return cmp.Or(task.Fragment(headers.Get("Location")), fragment)
+}
+
 // Follow records the redirect that result holds in t's state, ready for NextRequest.
 // It fails at the hop limit.
 func (s *Settings) Follow(t *task.Task, result *task.FetchResult) *task.Error {
@@ -71,6 +93,9 @@ func (s *Settings) Follow(t *task.Task, result *task.FetchResult) *task.Error {
 		URL: result.FinalURL, Method: method, Status: result.Status,
 		Location: result.MovedTo, Headers: result.Headers, FetchedAt: result.FetchedAt,
 	})
+	if result.Rendering != nil {
+		t.State.Redirects[len(t.State.Redirects)-1].Actions = result.Rendering.Actions
+	}
 	if chainBytes(t.State.Redirects) > maxChainBytes/2 {
 		t.State.Redirects[len(t.State.Redirects)-1].Headers = nil
 	}

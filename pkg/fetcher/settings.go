@@ -119,11 +119,15 @@ type Proxy struct {
 	Rest time.Duration `yaml:"rest"`
 }
 
-// Render settings apply to the script, browser and webdriver downloaders.
+// Render settings apply to the downloaders that run scripts.
 type Render struct {
 	Wait WaitFor `yaml:"wait"`
 	// Selector, when set, must match before the page counts as rendered.
 	Selector string `yaml:"selector"`
+	// Actions are the steps that a browser takes once the page has loaded.
+	Actions []task.Action `yaml:"actions"`
+	// Cookies names those of the site's and the task's cookies that scripts may see.
+	Cookies []string `yaml:"cookies"`
 	// Skip lists kinds of resource not to load: images, fonts, media.
 	Skip       []string      `yaml:"skip"`
 	Screenshot bool          `yaml:"screenshot"`

@@ -76,8 +76,20 @@ type FetchResult struct {
 	Downloader string `json:"downloader,omitempty" msgpack:"downloader,omitempty"`
 
 	ScriptErrors []string `json:"script_errors,omitempty" msgpack:"script_errors,omitempty"`
+	// ScriptLacks names the web APIs that the page looked for, and the script downloader does not have.
+	ScriptLacks []string `json:"script_lacks,omitempty" msgpack:"script_lacks,omitempty"`
+	// Rendering is nil unless the page was rendered. It does not leave the worker.
+	Rendering *Rendering `json:"-" msgpack:"-"`
 	// Screenshot is a PNG; screenshot_base64 in the JSON form.
 	Screenshot *Page `json:"-" msgpack:"screenshot,omitempty"`
+}
+
+// Rendering is what a worker needs to know of a render.
+type Rendering struct {
+	// Loaded are the URLs that the page fetched with GET.
+	Loaded []URL
+	// Actions counts the steps that were taken before the page went elsewhere.
+	Actions int
 }
 
 // Redirect is one hop that was followed.
@@ -89,6 +101,8 @@ type Redirect struct {
 	Location  string    `json:"location" msgpack:"location"`
 	Headers   Header    `json:"headers,omitempty" msgpack:"headers,omitempty"`
 	FetchedAt time.Time `json:"fetched_at" msgpack:"fetched_at"`
+	// Actions counts the render actions that were taken on this page, and so are not taken on the next.
+	Actions int `json:"actions,omitempty" msgpack:"actions,omitempty"`
 }
 
 // Timing is the last request's phases, in milliseconds. A reused connection has no

@@ -29,9 +29,10 @@ type Task struct {
 	Idempotent bool `json:"idempotent,omitempty" msgpack:"idempotent,omitempty"`
 
 	// Charset forces the page's charset, and Binary skips text decoding.
-	Charset    string `json:"charset,omitempty" msgpack:"charset,omitempty"`
-	Binary     bool   `json:"binary,omitempty" msgpack:"binary,omitempty"`
-	Downloader string `json:"downloader,omitempty" msgpack:"downloader,omitempty"`
+	Charset    string  `json:"charset,omitempty" msgpack:"charset,omitempty"`
+	Binary     bool    `json:"binary,omitempty" msgpack:"binary,omitempty"`
+	Downloader string  `json:"downloader,omitempty" msgpack:"downloader,omitempty"`
+	Render     *Render `json:"render,omitempty" msgpack:"render,omitempty"`
 	// Proxy is an http, https or socks5 URL. It also covers redirects and robots.txt.
 	Proxy string `json:"proxy,omitempty" msgpack:"proxy,omitempty"`
 

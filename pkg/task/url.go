@@ -183,3 +183,20 @@ func WithoutCredentials(raw string) string {
 	}
 	return raw
 }
+
+// Fragment returns the end of a URL or reference from its "#" on, or "".
+func Fragment(ref string) string {
+	if i := strings.IndexByte(ref, '#'); i >= 0 {
+		return ref[i:]
+	}
+	return ""
+}
+
+// Route returns the Fragment if it names a page of a script's router, as "#/about" and "#!about" do, or "".
+func Route(ref string) string {
+	fragment := Fragment(ref)
+	if len(fragment) > 2 && (fragment[1] == '/' || fragment[1] == '!') && fragment != "#!/" {
+		return fragment
+	}
+	return ""
+}

@@ -3,13 +3,16 @@ package worker
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 
 	"golang.org/x/time/rate"
 
 	"github.com/fetchpoint/fetchpoint/internal/executor"
 	"github.com/fetchpoint/fetchpoint/internal/web/resolver"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher/auto"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/browser"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/guard"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/httpfetch"
@@ -59,8 +62,8 @@ func openDownloaders(config Config) (*executor.Downloaders, error) {
 		if !task.ValidName(name) {
 			return nil, errors.Join(fmt.Errorf("%q cannot name a downloader: use %s", name, task.NameRule), closeDownloaders(d))
 		}
-		if replaced := d.ByName[name]; replaced != nil && name != fetcher.HTTP { // the renderers still use that one
-			replaced.Close()
+		if replaced := d.ByName[name]; replaced != nil {
+			d.Replaced = append(d.Replaced, replaced)
 		}
 		d.ByName[name] = downloader
 	}
@@ -83,8 +86,8 @@ func newResolver(config Config) (httpfetch.Resolver, error) {
 
 func addRenderers(d *executor.Downloaders, config Config, web fetcher.Downloader) error {
 	config.Script.HTTP, config.Browser.HTTP, config.WebDriver.HTTP = web, web, web
-	d.ByName[fetcher.Script] = script.New(config.Script)
-	switch chromium, err := browser.New(config.Browser); {
+	chromium, err := browser.New(config.Browser)
+	switch {
 	case err == nil:
 		d.ByName[fetcher.Browser] = chromium
 	case config.Browser.Path != "":
@@ -92,6 +95,9 @@ func addRenderers(d *executor.Downloaders, config Config, web fetcher.Downloader
 	default:
 		d.Lacking[fetcher.Browser] = err.Error()
 	}
+	config.Script.Browser = chromium
+	engine := script.New(config.Script)
+	d.ByName[fetcher.Script], d.ByName[fetcher.Auto] = engine, auto.New(auto.Config{HTTP: web, Script: engine, Browser: chromium})
 	if config.WebDriver.Endpoint == "" {
 		d.Lacking[fetcher.WebDriver] = "give its endpoint with --webdriver"
 		return nil
@@ -104,7 +110,7 @@ func addRenderers(d *executor.Downloaders, config Config, web fetcher.Downloader
 }
 
 func closeDownloaders(d *executor.Downloaders) (err error) {
-	for _, downloader := range d.ByName {
+	for _, downloader := range slices.AppendSeq(d.Replaced, maps.Values(d.ByName)) {
 		err = errors.Join(err, downloader.Close())
 	}
 	return err

@@ -105,7 +105,8 @@ func (w *world) judgeResult(j *job, url string, t plannedTask) {
 }
 
 func (w *world) judgeRequests(url string, t plannedTask) {
-	most := expect(t).requests * (1 + w.upsets)
+	// After an upset a task can run anew, while a copy that had got further sends again the request that was cut off.
+	most := expect(t).requests*(1+w.upsets) + w.upsets
 	if t.kind == orderPage {
 		most = 1
 	}

@@ -46,7 +46,7 @@ func (in *inputFlags) define(cmd *cobra.Command) {
 	f.StringArrayVarP(&in.headers, "header", "H", nil, "header, as `'Name: value'` (repeatable)")
 	f.StringArrayVarP(&in.bodies, "body", "d", nil, "request body, as `TEXT` or @FILE; a form unless -H gives a Content-Type")
 	f.BoolVar(&t.Idempotent, "idempotent", false, "a POST or PATCH may be sent more than once")
-	f.StringVar(&t.Downloader, "downloader", "", "`NAME` of the downloader: http, script, browser or webdriver")
+	f.StringVar(&t.Downloader, "downloader", "", "`NAME` of the downloader: http, auto, script, browser or webdriver")
 	f.IntVar(&t.Priority, "priority", 0, "higher goes first, from -1000 to 1000")
 	f.StringVar(&in.notBefore, "not-before", "", "`TIME` to wait for, as 2030-01-31T06:00:00Z or 90m")
 	f.IntVar(&in.crawl.Depth, "depth", 0, "follow links, up to `N` from a seed")

@@ -19,7 +19,7 @@ var advice = map[string]string{
 	"depth":       "past --depth",
 	"site_budget": "past --max-pages-per-site",
 	"budget":      "past --max-pages",
-	"no_links":    "there are none in the HTML; if scripts make them, use --downloader script",
+	"no_links":    "there are none in the HTML; if scripts make them, use --downloader auto, or script",
 }
 
 const shownUnreached = 20

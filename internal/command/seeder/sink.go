@@ -58,8 +58,9 @@ type sink struct {
 	// repeats are the Unconfirmed of an earlier run, and batch this run's.
 	repeats, batch []string
 	// kinds counts this run's errors.
-	kinds map[task.Kind]int64
-	lost  int64
+	kinds   map[task.Kind]int64
+	lost    int64
+	scripts scriptTally
 	// crawled is empty unless the results are those of a finished crawl.
 	crawled client.CrawlReport
 }
@@ -130,6 +131,7 @@ func (s *sink) write(r *task.FetchResult) error {
 		}
 	}
 	s.Outcomes[r.Outcome]++
+	s.scripts.add(r)
 	if s.group != "" {
 		s.batch = append(s.batch, id)
 	}
@@ -137,7 +139,7 @@ func (s *sink) write(r *task.FetchResult) error {
 		return nil
 	}
 	s.kinds[r.Error.Kind]++
-	if s.kinds[r.Error.Kind] == 1 && (r.Error.Kind == task.KindPrivateAddress || r.Error.Kind == task.KindSettings) {
+	if s.kinds[r.Error.Kind] == 1 && (r.Error.Kind == task.KindPrivateAddress || r.Error.Kind == task.KindSettings || r.Error.Kind == task.KindRender) {
 		s.console.warn("%s: %s", r.URL, r.Error.Message)
 	}
 	return nil
@@ -199,10 +201,10 @@ func (s *sink) summary(took time.Duration) string {
 	commonest := slices.SortedFunc(maps.Keys(s.kinds), func(a, b task.Kind) int {
 		return cmp.Or(cmp.Compare(s.kinds[b], s.kinds[a]), cmp.Compare(a, b))
 	})
-	if len(commonest) == 0 {
-		return line
+	if len(commonest) > 0 {
+		line += " (errors: " + strings.Join(names(commonest), ", ") + ")"
 	}
-	return line + " (errors: " + strings.Join(names(commonest), ", ") + ")"
+	return line + s.scripts.summary()
 }
 
 func outcomesText(lead string, counts map[task.Outcome]int64) string {

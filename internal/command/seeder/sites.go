@@ -68,7 +68,7 @@ func (c checker) Check(name string, options fetcher.Options) error {
 func builtIn() sites.Known { return knownTo(nil, nil) }
 
 func knownTo(workers []client.Worker, custom []string) sites.Known {
-	downloaders := append([]string{fetcher.HTTP, fetcher.Script, fetcher.Browser, fetcher.WebDriver}, custom...)
+	downloaders := append([]string{fetcher.HTTP, fetcher.Auto, fetcher.Script, fetcher.Browser, fetcher.WebDriver}, custom...)
 	for _, w := range workers {
 		downloaders, custom = append(downloaders, w.Downloaders...), append(custom, w.Plugins...)
 	}

@@ -15,7 +15,7 @@ import (
 var csvColumns = []string{
 	"id", "job", "url", "final_url", "outcome", "status", "error_kind", "error_message", "content_type", "charset", "size",
 	"etag", "last_modified", "digest", "changed", "attempts", "redirects", "moved_to", "depth", "parent", "round",
-	"fetched_at", "total_ms", "meta",
+	"fetched_at", "total_ms", "meta", "downloader", "script_errors", "script_lacks",
 }
 
 type csvFormat struct{}
@@ -51,6 +51,7 @@ func (csvFormat) write(w io.Writer, r *task.FetchResult) error {
 		page.ContentType, page.Charset, strconv.FormatInt(page.Size, 10), r.ETag, r.LastModified, r.Digest, changed,
 		strconv.Itoa(r.Attempts), strconv.Itoa(len(r.Redirects)), r.MovedTo, strconv.Itoa(r.Depth), r.Parent,
 		strconv.Itoa(r.Round), fetchedAt, strconv.FormatFloat(r.Timing.Total, 'f', 1, 64), string(meta),
+		r.Downloader, strings.Join(r.ScriptErrors, "\n"), strings.Join(r.ScriptLacks, " "),
 	}
 	for i, cell := range row {
 		row[i] = guardCell(strings.ToValidUTF8(cell, "\ufffd"))

@@ -26,6 +26,8 @@ const (
 	Refresh
 	// Logout marks a link whose text says that it ends a session.
 	Logout
+	// Routes, in a wanted role, keeps apart the links to pages that differ only in their task.Route.
+	Routes
 
 	// Pages are all the roles of a link to a page.
 	Pages = Page | Nofollow | Refresh | Logout
@@ -37,7 +39,11 @@ type Link struct {
 	Role Role
 	// Policy is the referrer policy that the page sets for it, or "".
 	Policy string
+	// Route is empty unless Routes are wanted.
+	Route string
 }
+
+func (l Link) String() string { return l.URL.String() + l.Route }
 
 // Find returns the links in a response's headers and body that have a role in want, in their order and each once.
 func Find(page *task.Page, headers task.Header, at task.URL, want Role) ([]Link, error) {
@@ -115,7 +121,10 @@ func (d *document) add(ref string, role Role, policy string) string {
 	if d.replace != nil {
 		return d.replace(ref)
 	}
-	text, _ := splitFragment(ref)
+	text, fragment := splitFragment(ref)
+	if d.want&Routes != 0 && role&Asset == 0 {
+		text += task.Route(fragment)
+	}
 	if role&d.want == 0 || text == "" {
 		return ref
 	}
@@ -137,7 +146,7 @@ func (d *document) baseURL(at task.URL) task.URL {
 }
 
 func (d *document) links(at task.URL, charset string) (found []Link, _ error) {
-	base, index, left := d.baseURL(at), make(map[task.URL]int, len(d.refs)), maxLinkBytes
+	base, index, left := d.baseURL(at), make(map[Link]int, len(d.refs)), maxLinkBytes
 	for _, ref := range d.refs {
 		if left -= len(base.Host) + len(base.Target) + len(ref.text); left < 0 {
 			return nil, task.Errorf(task.KindTooLarge, "the page's links come to more than %d MiB", maxLinkBytes>>20)
@@ -145,14 +154,16 @@ func (d *document) links(at task.URL, charset string) (found []Link, _ error) {
 		if d.nofollow && ref.role&Page != 0 {
 			ref.role = ref.role&^Page | Nofollow
 		}
-		u, err := resolve(base, ref.text, charset)
+		target, route := splitFragment(ref.text)
+		u, err := resolve(base, cmp.Or(target, base.Target), charset)
 		if err != nil || ref.role&d.want == 0 {
 			continue
 		}
-		if at, ok := index[u]; ok {
+		key := Link{URL: u, Route: route}
+		if at, ok := index[key]; ok {
 			found[at].Role |= ref.role & d.want
 		} else {
-			index[u], found = len(found), append(found, Link{u, ref.role & d.want, cmp.Or(ref.policy, d.policy)})
+			index[key], found = len(found), append(found, Link{u, ref.role & d.want, cmp.Or(ref.policy, d.policy), route})
 		}
 	}
 	return found, nil

@@ -100,8 +100,8 @@ func TestHeaders(t *testing.T) {
 	}, here, Pages|Asset)
 	at := func(path string) task.URL { return task.URL{Scheme: "http", Host: "a.example", Target: path} }
 	want := []Link{
-		{at("/d/r"), Refresh, "origin"}, {at("/d/s.css"), Asset, "origin"}, {at("/d/n"), Nofollow, "origin"},
-		{at("/base/a"), Nofollow | Logout, "no-referrer"}, {at("/base/b"), Nofollow | Logout, "origin"}, {at("/base/c"), Nofollow, "origin"},
+		{at("/d/r"), Refresh, "origin", ""}, {at("/d/s.css"), Asset, "origin", ""}, {at("/d/n"), Nofollow, "origin", ""},
+		{at("/base/a"), Nofollow | Logout, "no-referrer", ""}, {at("/base/b"), Nofollow | Logout, "origin", ""}, {at("/base/c"), Nofollow, "origin", ""},
 	}
 	if err != nil || !slices.Equal(found, want) {
 		t.Errorf("got %v, %v", found, err)

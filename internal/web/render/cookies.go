@@ -14,7 +14,17 @@ const maxCookieBytes = 4096
 // ScriptCookies returns the cookies that the page's scripts may read.
 func (v *Visit) ScriptCookies(ctx context.Context) ([]fetcher.Cookie, error) {
 	all, err := v.jar.Cookies(ctx, v.URL)
-	return slices.DeleteFunc(slices.Clone(all), func(c fetcher.Cookie) bool { return c.HTTPOnly }), err
+	visible := slices.DeleteFunc(slices.Clone(all), func(c fetcher.Cookie) bool { return c.HTTPOnly })
+	for _, name := range v.Settings.Render.Cookies {
+		value, given := v.request.Task.Cookies[name]
+		if !given && !v.request.Anonymous {
+			value, given = v.Settings.Cookies[name]
+		}
+		if given && !slices.ContainsFunc(all, func(c fetcher.Cookie) bool { return c.Name == name }) {
+			visible = append(visible, fetcher.Cookie{Name: name, Value: value})
+		}
+	}
+	return visible, err
 }
 
 // SetScriptCookie keeps what a script assigned to document.cookie, unless it

@@ -4,12 +4,8 @@ package render
 
 import (
 	"context"
-	"encoding/hex"
 	"errors"
-	"net/http"
-	"sync/atomic"
-
-	"github.com/zeebo/xxh3"
+	"fmt"
 
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
@@ -30,7 +26,14 @@ type Snapshot struct {
 	// Refresh is the content of the page's meta refresh, if it has one.
 	Refresh    string
 	Screenshot []byte
+	// Lacks names what the page looked for, and the engine does not have.
+	Lacks []string
+	// Doubts are the reasons to think that a browser might show other text.
+	Doubts []string
 }
+
+// ErrEngineLacks is wrapped by the error of a render that a browser would probably have finished.
+var ErrEngineLacks = errors.New("use the browser downloader, or auto on a worker that has Chromium")
 
 // Config describes one kind of downloader.
 type Config struct {
@@ -42,19 +45,20 @@ type Config struct {
 	Start func(ctx context.Context, slot int) (Engine, error)
 	// Unsupported names a setting that the engine cannot honour, or returns "". It may be nil.
 	Unsupported func(*fetcher.Render) string
+	// Fallback, if not nil, takes the pages that this engine breaks.
+	Fallback *Downloader
 }
 
 // Downloader is a fetcher.Downloader that renders HTML with a pool of engines.
 type Downloader struct {
 	config  Config
 	engines *pool
-	cache   *cache
-	opened  atomic.Uint64
+	source  *source
 }
 
 // New returns a downloader that starts engines as they are needed.
 func New(config Config) *Downloader {
-	return &Downloader{config: config, engines: newPool(config.Capacity, config.Start), cache: newCache(cacheBytes)}
+	return &Downloader{config: config, engines: newPool(config.Capacity, config.Start), source: newSource(config.Name, config.HTTP)}
 }
 
 // Capacity is how many pages are rendered at once. Further ones wait, outside their deadline.
@@ -68,117 +72,84 @@ func (d *Downloader) Close() error {
 
 // Open returns the site's fetcher, or an error if its settings cannot be honoured.
 func (d *Downloader) Open(site fetcher.Site) (fetcher.PageFetcher, error) {
-	if d.config.HTTP == nil {
-		return nil, task.Errorf(task.KindSettings, "the %s downloader needs an HTTP downloader", d.config.Name)
-	}
-	if d.config.Unsupported != nil {
-		if setting := d.config.Unsupported(&site.Settings.Render); setting != "" {
-			return nil, task.Errorf(task.KindSettings, "the %s downloader cannot honour %s", d.config.Name, setting)
-		}
-	}
-	settings := site.Settings
-	if !settings.CookieJar { // a page still has cookies while it lasts
-		withJar := *settings
-		withJar.CookieJar, site.Settings = true, &withJar
-	}
-	plain, err := d.config.HTTP.Open(site)
-	if err != nil {
+	if err := d.check(&site.Settings.Render); err != nil {
 		return nil, err
 	}
-	return &siteFetcher{owner: d, id: d.opened.Add(1), settings: settings, http: plain}, nil
+	return d.source.open(site, d)
 }
 
-type siteFetcher struct {
-	owner *Downloader
-	// id keeps apart, in the cache, both sites and successive settings of one site.
-	id       uint64
-	settings *fetcher.Settings
-	http     fetcher.PageFetcher
+func (d *Downloader) check(settings *fetcher.Render) error {
+	if d.config.Unsupported == nil {
+		return nil
+	}
+	if setting := d.config.Unsupported(settings); setting != "" {
+		return &task.Error{Kind: task.KindSettings, Unsent: true, Message: fmt.Sprintf("the %s downloader cannot honour %s", d.config.Name, setting)}
+	}
+	return nil
 }
 
-func (f *siteFetcher) Close() error { return f.http.Close() }
-
-func (f *siteFetcher) RejectProxy(proxy string) {
-	if rejecter, ok := f.http.(fetcher.ProxyRejecter); ok {
-		rejecter.RejectProxy(proxy)
+// prepare drops the validators that a server could match: a document that has not changed says nothing of its data.
+func (d *Downloader) prepare(r *fetcher.Request, settings *fetcher.Render) error {
+	if since := r.Task.Since; since != nil {
+		unconditional := *r.Task
+		unconditional.Since, r.Task = &task.Validators{Digest: since.Digest}, &unconditional
 	}
+	return d.check(settings)
 }
 
-func (f *siteFetcher) Fetch(ctx context.Context, r *fetcher.Request) (*task.FetchResult, error) {
-	v := newVisit(f, r)
-	recorder := &requestJar{kept: v.jar}
-	request := *r
-	request.Jar = recorder
-	result, err := f.http.Fetch(ctx, &request)
-	if result != nil {
-		result.Downloader = f.owner.config.Name
-	}
-	if err != nil || r.KeepFirst > 0 || !renderable(result) {
-		return result, err
-	}
+func (*Downloader) wants(*task.Page, *fetcher.Render) bool { return true }
 
-	v.Document, err = newResponse(result, withoutHTTPOnly(recorder.received))
-	result.Page.Close()
-	result.Page, result.Digest = nil, ""
-	if err != nil {
-		return result, err
+func (d *Downloader) render(ctx context.Context, doc *document) *rendering {
+	done := d.visit(ctx, doc)
+	if fallback := d.config.Fallback; done.broken && fallback != nil {
+		return fallback.visit(ctx, doc)
 	}
-	if v.Document.Status == http.StatusPartialContent { // an engine asked for no part
-		v.Document.Status = http.StatusOK
-	}
-	snapshot, err := f.render(ctx, v)
-	result.ScriptErrors = v.reported()
-	if err != nil {
-		return result, err
-	}
-	v.FollowRefresh(snapshot.Refresh)
-	digest := xxh3.HashString128(snapshot.HTML).Bytes()
-	result.Page, result.Digest = task.TextPage("text/html", snapshot.HTML), hex.EncodeToString(digest[:])
-	result.MovedTo = v.destination()
-	if png := snapshot.Screenshot; png != nil {
-		result.Screenshot = &task.Page{ContentType: "image/png", Size: int64(len(png)), Body: png}
-	}
-	return result, nil
+	return done
 }
 
-func renderable(result *task.FetchResult) bool {
-	switch result.Status {
-	case http.StatusNotModified, http.StatusIMUsed, http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		return false
-	case http.StatusPartialContent: // unless it was asked for, the HTTP downloader has found it to be the whole page
-		if result.RequestHeaders.Values("Range") != nil {
-			return false
-		}
-	}
-	page := result.Page
-	return result.MovedTo == "" && page.IsText() && page.ContentType == "text/html" && page.Size > 0
+// rendering is what one engine made of a document.
+type rendering struct {
+	Snapshot
+	downloader string
+	visit      *Visit
+	err        error
+	// broken is set if the engine, not the page, is the likely cause of err.
+	broken bool
 }
 
-func (f *siteFetcher) render(ctx context.Context, v *Visit) (snapshot Snapshot, err error) {
-	err = f.owner.engines.use(ctx, func(ctx context.Context, engine Engine) error {
-		limit := f.settings.Render.Timeout
-		ctx, stop := context.WithTimeoutCause(ctx, limit, task.Errorf(task.KindTimeout, "the page was not rendered within %s", limit))
+func (d *Downloader) visit(ctx context.Context, doc *document) *rendering {
+	v := newVisit(doc)
+	done := &rendering{downloader: d.config.Name, visit: v}
+	err := d.engines.use(ctx, func(ctx context.Context, engine Engine) (err error) {
+		limit := v.Settings.Render.Timeout
+		late := task.Errorf(task.KindTimeout, "the page was not rendered within %s", limit)
+		ctx, stop := context.WithTimeoutCause(ctx, limit, late)
 		defer stop()
 		ctx, v.abort = context.WithCancelCause(ctx)
 		defer v.abort(nil)
-
-		snapshot, err = engine.Render(ctx, v)
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
+		done.Snapshot, err = engine.Render(ctx, v)
+		switch cause := context.Cause(ctx); {
+		case errors.Is(cause, late) && v.awaiting != "":
+			return task.Errorf(task.KindTimeout, "%s: it was at %s", late.Message, v.awaiting)
+		case cause != nil:
+			return cause
 		}
 		return err
 	})
+	done.broken = errors.Is(err, ErrEngineLacks)
 	switch {
 	case ctx.Err() != nil:
-		return Snapshot{}, ctx.Err()
-	case errors.Is(err, fetcher.ErrOverloaded) && v.request.Task.Repeatable(): // it will be fetched again
-		return Snapshot{}, err
+		done.err = ctx.Err()
+	case errors.Is(err, fetcher.ErrRenderLater), errors.Is(err, fetcher.ErrOverloaded) && v.request.Task.Repeatable():
+		done.err = err // it will be fetched again
 	case err != nil:
 		cause := *task.AsError(err, task.KindRender)
 		cause.Unsent = false // the document was fetched
-		return Snapshot{}, &cause
-	case int64(len(snapshot.HTML)) > int64(f.settings.MaxSize):
-		return Snapshot{}, v.TooLarge()
+		done.err = &cause
+	case int64(len(done.HTML)) > int64(v.Settings.MaxSize):
+		done.err = v.TooLarge()
+	default:
+		v.FollowRefresh(done.Refresh)
 	}
-	return snapshot, nil
+	return done
 }

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,9 +72,9 @@ func (v *Visit) Load(ctx context.Context, r Request) (*Response, error) {
 		return nil, err
 	}
 	response, err := v.load(ctx, r)
-	v.account(response)
+	v.account(r, response)
 	switch {
-	case errors.Is(err, fetcher.ErrOverloaded):
+	case errors.Is(err, fetcher.ErrOverloaded), errors.Is(err, fetcher.ErrRenderLater):
 		v.abort(err)
 	case err != nil && ctx.Err() == nil:
 		v.Report("could not load %s: %v", r.URL, err)
@@ -97,7 +98,7 @@ func (v *Visit) admit() error {
 	return nil
 }
 
-func (v *Visit) account(response *Response) {
+func (v *Visit) account(r Request, response *Response) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.inFlight--
@@ -105,16 +106,19 @@ func (v *Visit) account(response *Response) {
 	if response == nil {
 		return
 	}
+	if r.Method == http.MethodGet && response.Status < http.StatusBadRequest {
+		v.loaded = append(v.loaded, r.URL)
+	}
 	if v.received += int64(len(response.Body)); v.received > int64(v.Settings.Render.MaxMemory) {
 		v.abort(v.OutOfMemory())
 	}
 }
 
-// idle reports whether no request has been under way for QuietTime, counted from since at the earliest.
-func (v *Visit) idle(since time.Time) bool {
+// idle reports whether no request has been under way for a time, counted from since at the earliest.
+func (v *Visit) idle(since time.Time, quiet time.Duration) bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return v.inFlight == 0 && min(time.Since(since), time.Since(v.lastBusy)) >= QuietTime
+	return v.inFlight == 0 && min(time.Since(since), time.Since(v.lastBusy)) >= quiet
 }
 
 func (v *Visit) load(ctx context.Context, r Request) (*Response, error) {
@@ -128,7 +132,7 @@ func (v *Visit) load(ctx context.Context, r Request) (*Response, error) {
 	request := v.subRequest(r)
 	request.Jar = jar
 
-	cache := v.site.owner.cache
+	cache := v.site.source.cache
 	key, cacheable := keyFor(v.site.id, request, jar.kept != nil)
 	if cacheable {
 		if response := cache.get(key); response != nil {
@@ -142,7 +146,7 @@ func (v *Visit) load(ctx context.Context, r Request) (*Response, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	result, err := v.site.http.Fetch(ctx, request)
+	result, err := v.fetchThroughGate(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -156,6 +160,24 @@ func (v *Visit) load(ctx context.Context, r Request) (*Response, error) {
 		cache.put(key, response)
 	}
 	return response, err
+}
+
+func (v *Visit) fetchThroughGate(ctx context.Context, r *fetcher.Request) (*task.FetchResult, error) {
+	gate := v.request.SubRequests
+	if gate == nil {
+		return v.site.http.Fetch(ctx, r)
+	}
+	if err := gate.Admit(ctx, r); err != nil {
+		return nil, err
+	}
+	result, err := v.site.http.Fetch(ctx, r)
+	if result != nil {
+		err = cmp.Or(gate.Observe(ctx, r, result), err)
+	}
+	if err != nil {
+		result.Close()
+	}
+	return result, err
 }
 
 // subRequest adds to r what the task asks for. Its credentials go to the page's own origin alone.

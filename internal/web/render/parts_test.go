@@ -30,12 +30,12 @@ func TestWaitingIsOutsideTheDeadline(t *testing.T) {
 		d := New(Config{Capacity: 2, Start: func(context.Context, int) (Engine, error) { return slowEngine{}, nil }})
 		defer d.Close()
 		settings := fetcher.DefaultSettings() // 30 seconds a page
-		site := &siteFetcher{owner: d, settings: &settings}
+		doc := &document{Settings: &settings, Document: new(Response), request: new(fetcher.Request)}
 		start := time.Now()
 		var pages sync.WaitGroup
 		for range 6 {
 			pages.Go(func() {
-				if _, err := site.render(t.Context(), newVisit(site, &fetcher.Request{})); err != nil {
+				if err := d.render(t.Context(), doc).err; err != nil {
 					t.Error(err)
 				}
 			})
@@ -113,14 +113,14 @@ func TestCacheForgets(t *testing.T) {
 var (
 	refreshBase  = task.URL{Scheme: "http", Host: "shop.example", Target: "/a/b"}
 	refreshCases = map[string]string{
-		"0; url=next": "/a/next", " 5,URL = '/x y' z": "/x%20y", `0.5;"/q"`: "/q", "1 /bare": "/bare",
+		"0; url=next": "/a/next", " 5,URL = '/x y' z": "/x%20y", `0.5;"/q"`: "/q", "1 /bare#/route": "/bare#/route",
 		"6; url=/late": "", "0": "", "0;": "", "0; url=b": "", "soon; url=/x": "", "0; url=file:///x": "", "99999999999999999999;/x": "",
 	}
 )
 
 func TestRefreshTarget(t *testing.T) {
 	for content, want := range refreshCases {
-		if target, ok := refreshTarget(refreshBase, content); ok != (want != "") || ok && target.Target != want {
+		if target, ok := refreshTarget(refreshBase, content); ok != (want != "") || ok && target != refreshBase.Origin()+want {
 			t.Errorf("%q: got %s, %t; want %q", content, target, ok, want)
 		}
 	}
@@ -131,7 +131,7 @@ func FuzzRefreshTarget(f *testing.F) {
 		f.Add(content)
 	}
 	f.Fuzz(func(t *testing.T, content string) {
-		if target, ok := refreshTarget(refreshBase, content); ok && (target.Host == "" || !strings.HasPrefix(target.Scheme, "http")) {
+		if target, ok := refreshTarget(refreshBase, content); ok && !strings.HasPrefix(target, "http") {
 			t.Errorf("got %+v", target)
 		}
 	})

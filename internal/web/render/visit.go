@@ -12,14 +12,14 @@ import (
 	"time"
 
 	"github.com/fetchpoint/fetchpoint/internal/base/text"
-	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
-	"github.com/fetchpoint/fetchpoint/pkg/fetcher/cookies"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
 const (
 	// QuietTime is how long a page must make no request to count as idle.
 	QuietTime = 500 * time.Millisecond
+	// TimerHorizon is how long after its load event a page's timers still run.
+	TimerHorizon = 5 * time.Second
 
 	maxReports     = 20
 	maxReportBytes = 500
@@ -29,44 +29,36 @@ const (
 
 // Visit is one page being rendered. It is safe for concurrent use.
 type Visit struct {
-	URL      task.URL
-	Settings *fetcher.Settings
-	Document *Response
-
-	site    *siteFetcher
-	request *fetcher.Request
-	jar     fetcher.CookieJar
+	*document
 	// abort ends the render with an error.
 	abort context.CancelCauseFunc
 	// parallel holds a value for each sub-request under way.
 	parallel chan struct{}
+	// awaiting is what Await is busy with, and actions counts the steps that it has begun. Both are the engine's goroutine's.
+	awaiting string
+	actions  int
 
 	mu       sync.Mutex
 	reports  []string
 	movedTo  string
+	loaded   []task.URL
 	requests int
 	received int64
 	inFlight int
 	lastBusy time.Time
 }
 
-func newVisit(site *siteFetcher, r *fetcher.Request) *Visit {
-	v := &Visit{
-		URL: r.URL, Settings: site.settings, site: site, request: r, jar: r.Jar,
-		parallel: make(chan struct{}, max(site.settings.Render.Parallel, 1)),
-	}
-	if v.jar == nil || !v.Settings.CookieJar { // the site keeps no cookies beyond the page
-		v.jar = cookies.NewJar()
-	}
-	return v
+func newVisit(doc *document) *Visit {
+	return &Visit{document: doc, parallel: make(chan struct{}, max(doc.Settings.Render.Parallel, 1))}
 }
 
 // Address is the page's URL with the task's fragment, which client-side routers read.
-func (v *Visit) Address() string {
-	if _, fragment, ok := strings.Cut(v.request.Task.URL, "#"); ok {
-		return v.URL.String() + "#" + fragment
-	}
-	return v.URL.String()
+func (v *Visit) Address() string { return v.URL.String() + task.Fragment(v.request.Task.URL) }
+
+func (v *Visit) rendering() *task.Rendering {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return &task.Rendering{Loaded: slices.Clone(v.loaded), Actions: v.actions}
 }
 
 // Report adds to the result's script errors.
@@ -97,7 +89,7 @@ func (v *Visit) Navigate(method, target string) {
 		v.mu.Lock()
 		defer v.mu.Unlock()
 		if v.movedTo == "" {
-			v.movedTo = u.String()
+			v.movedTo = u.String() + task.Fragment(target)
 		}
 	}
 }
@@ -116,7 +108,7 @@ var refreshSyntax = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // refreshTarget returns where the content of a meta refresh or Refresh header leads, if it is a redirect.
-func refreshTarget(base task.URL, content string) (target task.URL, ok bool) {
+func refreshTarget(base task.URL, content string) (target string, ok bool) {
 	parts := refreshSyntax().FindStringSubmatch(content)
 	if parts == nil {
 		return target, false
@@ -124,15 +116,16 @@ func refreshTarget(base task.URL, content string) (target task.URL, ok bool) {
 	if seconds, err := strconv.Atoi(parts[1]); err != nil || seconds > maxRefreshSeconds {
 		return target, false
 	}
-	target, err := base.Resolve(parts[2] + parts[3] + parts[4])
-	return target, err == nil && target.String() != base.String()
+	ref := strings.TrimSpace(parts[2] + parts[3] + parts[4])
+	u, err := base.Resolve(ref)
+	return u.String() + task.Fragment(ref), err == nil && u.String() != base.String()
 }
 
 // FollowRefresh moves the page if its Refresh header or meta refresh says so, and reports whether it has moved.
 func (v *Visit) FollowRefresh(meta string) bool {
 	for _, content := range []string{v.Document.Header.Get("Refresh"), meta} {
 		if target, ok := refreshTarget(v.URL, content); ok {
-			v.Navigate(http.MethodGet, target.String())
+			v.Navigate(http.MethodGet, target)
 		}
 	}
 	return v.Moved()

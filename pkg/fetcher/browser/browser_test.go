@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"image/png"
+	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/fetchpoint/fetchpoint/internal/web/render/rendertest"
@@ -36,6 +38,8 @@ func TestDownloader(t *testing.T) {
 	}
 	rendertest.Suite(t, fetcher.Browser, d)
 	t.Run("skip, frames and screenshot", func(t *testing.T) { testAssets(t, d) })
+	t.Run("actions", func(t *testing.T) { rendertest.Actions(t, d) })
+	t.Run("timers", func(t *testing.T) { testTimers(t, d) })
 	t.Run("isolation", func(t *testing.T) { testIsolation(t, d) })
 	t.Run("memory hog", func(t *testing.T) { rendertest.MemoryHog(t, d) })
 	t.Run("crash", func(t *testing.T) { rendertest.Crash(t, d) })
@@ -74,6 +78,24 @@ func testAssets(t *testing.T, d fetcher.Downloader) {
 
 	rendertest.NewClient(t, d, rendertest.Done).Get(url)
 	site.Request(t, "/image")
+}
+
+// testTimers has a stream of events too, which would stop the page's clock for good.
+func testTimers(t *testing.T, d fetcher.Downloader) {
+	site := rendertest.NewSite(t)
+	site.Serve("/price.txt", "42")
+	site.HandleFunc("/events", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	client := rendertest.NewClient(t, d, "")
+	client.Settings.Render.Wait, client.Settings.Render.Screenshot = fetcher.WaitIdle, true
+	got := client.Get(site.Serve("/page", rendertest.Script(`
+		setTimeout(() => fetch('/price.txt').then(r => r.text()).then(price => setTimeout(done, 1000, price)), 3000);
+		setTimeout(done, 60000, 'late')`)))
+	if got.Want(rendertest.Finished("42")); strings.Contains(got.HTML, rendertest.Finished("late")) || !got.Screenshot.HasBody() {
+		t.Errorf("got %s", got.HTML)
+	}
+	client.Settings.Render.Screenshot = false
+	client.Get(site.Serve("/stream", rendertest.Script(`
+		setInterval(() => Date.now() > performance.timeOrigin + 4500 && (window.stream ??= new EventSource('/events')), 100); done(1)`)))
 }
 
 func testIsolation(t *testing.T, d fetcher.Downloader) {

@@ -43,7 +43,8 @@ func launch(ctx context.Context, path string) (render.Engine, error) {
 		bindToParent(cmd)
 		confineTemporaryFiles(cmd)
 	})}
-	for _, flag := range proxy.ChromiumFlags(deadEnd.Addr().String()) {
+	options = append(options, chromedp.ProxyServer(deadEnd.URL(deadEnd.Addr().Port)), chromedp.Flag("proxy-bypass-list", proxy.Bypass))
+	for _, flag := range proxy.ChromiumFlags(deadEnd.Addr().IP.String()) {
 		if name, value, ok := strings.Cut(strings.TrimPrefix(flag, "--"), "="); ok {
 			options = append(options, chromedp.Flag(name, value))
 		} else {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/cdp"
@@ -47,7 +48,7 @@ func (c *chromium) renderInTab(ctx context.Context, v *render.Visit) (render.Sna
 	defer gate.Close()
 
 	tabContext, closeTab := chromedp.NewContext(c.root, chromedp.WithNewBrowserContext(func(p *target.CreateBrowserContextParams) {
-		p.ProxyServer, p.ProxyBypassList = "http://"+gate.Addr().String(), "<-loopback>"
+		p.ProxyServer, p.ProxyBypassList = gate.URL(gate.Addr().Port), proxy.Bypass
 	}))
 	defer closeTab()
 	if err := chromedp.Do(tabContext); err != nil {
@@ -101,9 +102,7 @@ func (t *tab) render(ctx context.Context) (snapshot render.Snapshot, err error) 
 	if err := t.open(ctx); err != nil {
 		return snapshot, err
 	}
-	snapshot, err = t.visit.Await(ctx, func(ctx context.Context, body string) (render.Probe, error) {
-		return chromedp.Evaluate[render.Probe]("(() => {"+body+"})()")(ctx, t.Target)
-	})
+	snapshot, err = t.visit.Await(ctx, render.Browser{Evaluate: t.evaluate, SkipTime: t.skipTime})
 	if err != nil {
 		return snapshot, err
 	}
@@ -113,6 +112,28 @@ func (t *tab) render(ctx context.Context) (snapshot render.Snapshot, err error) 
 		}
 	}
 	return snapshot, t.keepCookies(ctx)
+}
+
+func (t *tab) evaluate(ctx context.Context, body string) (render.Probe, error) {
+	return chromedp.Evaluate[render.Probe]("(() => {"+body+"\n})()")(ctx, t.Target)
+}
+
+// skipTime runs the page on virtual time, which stands still while a request is under way.
+// It gives up on a request that outlasts the time to be skipped, such as a stream of events.
+func (t *tab) skipTime(ctx context.Context, d time.Duration) error {
+	waiting, stop := context.WithTimeout(ctx, d+render.QuietTime)
+	defer stop()
+	expiries := cdp.Events(waiting, t, emulation.VirtualTimeBudgetExpired)
+	_, err := cdp.Call(ctx, t, emulation.SetVirtualTimePolicy, emulation.SetVirtualTimePolicyParams{
+		Policy: emulation.VirtualTimePolicyPauseIfNetworkFetchesPending, Budget: new(float64(d.Milliseconds())), MaxVirtualTimeTaskStarvationCount: 100,
+	})
+	if err != nil {
+		return err
+	}
+	for range expiries {
+		break
+	}
+	return ctx.Err()
 }
 
 func (t *tab) open(ctx context.Context) error {
@@ -147,7 +168,7 @@ func (t *tab) decide(ctx context.Context, e fetch.EventRequestPaused) {
 			_, _ = cdp.Call(ctx, t, fetch.ContinueRequest, fetch.ContinueRequestParams{RequestID: e.RequestID})
 			return
 		}
-		t.visit.Navigate(e.Request.Method, e.Request.URL)
+		t.visit.Navigate(e.Request.Method, e.Request.URL+e.Request.URLFragment)
 	}
 	_, _ = cdp.Call(ctx, t, fetch.FailRequest, fetch.FailRequestParams{RequestID: e.RequestID, ErrorReason: network.ErrorReasonAborted})
 }

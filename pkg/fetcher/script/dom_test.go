@@ -115,6 +115,41 @@ var domCases = []struct{ name, body, want string }{
 			stopped,
 		]).then(done)</script>`,
 		"a=%C3%BC c=2,0.255,true,2,AbortError"},
+	{"constructors and accessors", `<p id="box">a</p><script>
+		const take = (name, node) => Object.getOwnPropertyDescriptor(Node.prototype, name).get.call(node);
+		const fragment = new DocumentFragment();
+		fragment.append(new Text('b'), new Comment('c'));
+		box.append(fragment);
+		Object.getOwnPropertyDescriptor(Node.prototype, 'nodeValue').set.call(take('firstChild', box), 'z');
+		done([take('textContent', box), take('nodeType', take('lastChild', box)), take('parentNode', box).nodeName, take('childNodes', box).length,
+			String(box), box.firstChild.constructor === Text, new DOMException('', 'AbortError').code])</script>`,
+		"zb,8,BODY,3,[object HTMLParagraphElement],true,20"},
+	{"shadow trees", `<div id="box"><b slot="s">light</b></div><p id="declared"><template shadowrootmode="open"><i>given</i></template></p><script>
+		customElements.define('x-in', class extends HTMLElement { connectedCallback() { log.push('in') } disconnectedCallback() { log.push('out') } });
+		const root = box.attachShadow({mode: 'open'});
+		root.innerHTML = '<x-in></x-in><slot name="s"></slot>';
+		document.addEventListener('ping', event => log.push(event.target.id));
+		for (const composed of [false, true]) root.firstChild.dispatchEvent(new Event('ping', {bubbles: true, composed}));
+		log.push(root.lastChild.assignedElements()[0].textContent, root.firstChild.isConnected, declared.shadowRoot.textContent);
+		box.remove();
+		done(log)</script>`,
+		"in,box,light,true,given,out"},
+	{"files", `<script>
+		const file = new File(['ä', new Blob([new Uint8Array([98])])], 'a.txt', {type: 'text/plain'});
+		const read = new Promise(end => Object.assign(new FileReader(), {onload: event => end(event.target.result)}).readAsDataURL(file));
+		Promise.all([file.size, file.slice(2).text(), read, fetch('/echo', {method: 'POST', body: file}).then(r => r.blob()).then(blob => blob.text()),
+			fetch(URL.createObjectURL(file)).then(r => r.text())]).then(done)</script>`,
+		"3,b,data:text/plain;base64,w6Ri,äb,äb"},
+	{"selects, forms and tables", `<form id="form"><select name="size"></select></form><table id="table"></table><script>
+		const { size } = form;
+		size[0] = new Option('S');
+		size.options[1] = new Option('L', 'l');
+		size.add(new Option('M'), 1);
+		size.options.length = 2;
+		table.insertRow().insertCell().textContent = 'x';
+		table.createTHead().insertRow().insertCell().textContent = 'h';
+		done([size.textContent, size[1].index, table.textContent, table.tBodies[0].rows[0].rowIndex])</script>`,
+		"SM,1,hx,1"},
 	{"built-ins", `<script>
 		localStorage.setItem('n', 1);
 		done([

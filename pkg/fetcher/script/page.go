@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/fetchpoint/fetchpoint/internal/web/render"
+	"github.com/fetchpoint/fetchpoint/internal/web/render/shell"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/script/internal/sandbox"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
@@ -28,10 +29,27 @@ func (p *process) Render(ctx context.Context, v *render.Visit) (render.Snapshot,
 		err = v.TooLarge()
 	case outcome.Failure != "":
 		err = errors.New(outcome.Failure)
-	case !outcome.Matched && !v.FollowRefresh(outcome.Refresh):
-		err = task.Errorf(task.KindTimeout, "the page came to rest with nothing that matches render.selector")
+	default:
+		return conclude(v, outcome)
 	}
-	return render.Snapshot{HTML: outcome.HTML, Refresh: outcome.Refresh}, err
+	return render.Snapshot{}, err
+}
+
+func conclude(v *render.Visit, outcome sandbox.Outcome) (render.Snapshot, error) {
+	snapshot := render.Snapshot{HTML: outcome.HTML, Refresh: outcome.Refresh}
+	if v.FollowRefresh(outcome.Refresh) {
+		return snapshot, nil
+	}
+	source := &task.Page{Charset: v.Document.Charset, Body: v.Document.Body, Size: int64(len(v.Document.Body))}
+	verdict := judge(outcome.Gaps, !outcome.Matched || v.Settings.Render.Selector == "" && shell.Remains(source, outcome.HTML))
+	snapshot.Lacks, snapshot.Doubts = verdict.lacks, verdict.doubts
+	if len(verdict.grave) > 0 {
+		v.Report("the page reached for what the script downloader lacks: %s", strings.Join(verdict.grave, ", "))
+	}
+	if verdict.err == nil && !outcome.Matched {
+		return snapshot, task.Errorf(task.KindTimeout, "the page came to rest with nothing that matches render.selector")
+	}
+	return snapshot, verdict.err
 }
 
 // converse gives the child a page, and serves it until it has an outcome.
@@ -45,7 +63,7 @@ func (p *process) converse(ctx context.Context, v *render.Visit) (sandbox.Outcom
 	p.tell(sandbox.Order{Page: &sandbox.Page{
 		URL: v.Address(), Body: v.Document.Body, Charset: v.Document.Charset, UserAgent: v.UserAgent(),
 		Selector: settings.Selector, WaitForIdle: settings.Wait != fetcher.WaitLoad,
-		QuietMillis: render.QuietTime.Milliseconds(), TimeoutMillis: settings.Timeout.Milliseconds(),
+		QuietMillis: render.QuietTime.Milliseconds(), HorizonMillis: render.TimerHorizon.Milliseconds(), TimeoutMillis: settings.Timeout.Milliseconds(),
 		MaxMemory: int64(settings.MaxMemory), MaxSize: int64(v.Settings.MaxSize),
 	}})
 	asked := 0

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fetchpoint/fetchpoint/internal/web/render"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher/browser"
 )
 
 // Config sets up the downloader.
@@ -20,6 +21,8 @@ type Config struct {
 	// Processes is how many pages are rendered at once: by default two a core,
 	// as a page spends much of its time waiting for what it asked for.
 	Processes int
+	// Browser, if set, renders the pages that break for lack of a web API. The caller closes it.
+	Browser *browser.Downloader
 }
 
 // Downloader is a fetcher.Downloader with a Capacity.
@@ -31,10 +34,14 @@ func New(config Config) *Downloader {
 		Name: fetcher.Script, HTTP: config.HTTP, Capacity: cmp.Or(max(config.Processes, 0), 2*runtime.GOMAXPROCS(0)),
 		Start: func(ctx context.Context, _ int) (render.Engine, error) { return startProcess(ctx) },
 		Unsupported: func(settings *fetcher.Render) string {
-			if settings.Screenshot {
+			switch {
+			case settings.Screenshot:
 				return "render.screenshot"
+			case len(settings.Actions) > 0:
+				return "render.actions"
 			}
 			return ""
 		},
+		Fallback: cmp.Or(config.Browser, new(browser.Downloader)).Downloader,
 	})}
 }

@@ -105,6 +105,10 @@ func (c *checker) values(s *fetcher.Settings) {
 	for _, kind := range s.Render.Skip {
 		c.note("render.skip", oneOf("resource", kind, "images", "fonts", "media"))
 	}
+	c.note("render.actions", task.CheckActions(s.Render.Actions))
+	for _, cookie := range s.Render.Cookies {
+		c.note("render.cookies", task.CheckCookie(cookie, ""))
+	}
 	c.note("render.timeout", between(s.Render.Timeout, time.Millisecond, maxDuration))
 	c.note("render.max_memory", require(s.Render.MaxMemory > 0, "must be more than zero"))
 	c.note("render.max_requests", between(s.Render.MaxRequests, 0, maxCount))

@@ -78,11 +78,21 @@ type capabilities struct {
 	UnhandledPromptBehavior string         `json:"unhandledPromptBehavior"`
 	Timeouts                map[string]int `json:"timeouts"`
 	Chrome                  struct {
-		Args            []string       `json:"args"`
-		ExcludeSwitches []string       `json:"excludeSwitches"`
-		Prefs           map[string]int `json:"prefs"`
+		Args            []string    `json:"args"`
+		ExcludeSwitches []string    `json:"excludeSwitches"`
+		Prefs           preferences `json:"prefs"`
 	} `json:"goog:chromeOptions"`
 	Logging map[string]string `json:"goog:loggingPrefs"`
+}
+
+// preferences are kept in the browser's profile, which other users cannot read.
+type preferences struct {
+	DownloadRestrictions int `json:"download_restrictions"`
+	Proxy                struct {
+		Mode   string `json:"mode"`
+		Server string `json:"server"`
+		Bypass string `json:"bypass_list"`
+	} `json:"proxy"`
 }
 
 type navigateParams struct {

@@ -3,9 +3,11 @@ package webdriver
 import (
 	"context"
 	"errors"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -27,7 +29,7 @@ type session struct {
 }
 
 func (g *grid) startSession(ctx context.Context, slot int) (render.Engine, error) {
-	gate, err := proxy.Listen(g.listen.forSlot(slot, 0))
+	gate, err := proxy.Listen(net.JoinHostPort(g.listen.host, strconv.Itoa(g.listen.portFor(slot, 0))))
 	if err != nil {
 		return nil, err
 	}
@@ -39,13 +41,15 @@ func (g *grid) startSession(ctx context.Context, slot int) (render.Engine, error
 		BrowserName: "chrome", AcceptInsecureCerts: true, PageLoadStrategy: "none", UnhandledPromptBehavior: "dismiss",
 		Timeouts: map[string]int{"script": scriptMillis}, Logging: map[string]string{"browser": "SEVERE"},
 	}
-	wanted.Chrome.Args = proxy.ChromiumFlags(g.advertise.forSlot(slot, gate.Addr().Port))
+	wanted.Chrome.Args = proxy.ChromiumFlags(g.advertise.host)
 	if g.local && os.Geteuid() == 0 {
 		wanted.Chrome.Args = append(wanted.Chrome.Args, "--no-sandbox")
 	}
 	wanted.Chrome.ExcludeSwitches = []string{"disable-popup-blocking"}
 	const blockAllDownloads = 3
-	wanted.Chrome.Prefs = map[string]int{"download_restrictions": blockAllDownloads}
+	prefs := &wanted.Chrome.Prefs
+	prefs.DownloadRestrictions = blockAllDownloads
+	prefs.Proxy.Mode, prefs.Proxy.Server, prefs.Proxy.Bypass = "fixed_servers", gate.URL(g.advertise.portFor(slot, gate.Addr().Port)), proxy.Bypass
 
 	// Hanging up would leave a session that nobody knows of, so only the deadline ends this call.
 	deadline, _ := ctx.Deadline()
@@ -79,7 +83,7 @@ func (s *session) Render(ctx context.Context, v *render.Visit) (snapshot render.
 	if _, err := call[none](ctx, s.grid, http.MethodPost, s.path+"/url", navigateParams{URL: entry}); err != nil {
 		return snapshot, err
 	}
-	if snapshot, err = v.Await(ctx, s.evaluate); err != nil {
+	if snapshot, err = v.Await(ctx, render.Browser{Evaluate: s.evaluate}); err != nil {
 		return snapshot, err
 	}
 	if v.Settings.Render.Screenshot && !v.Moved() {

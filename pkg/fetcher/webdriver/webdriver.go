@@ -80,11 +80,11 @@ type hostPort struct {
 	port int
 }
 
-func (a hostPort) forSlot(slot, bound int) string {
-	if a.port != 0 {
-		bound = a.port + slot
+func (a hostPort) portFor(slot, bound int) int {
+	if a.port == 0 {
+		return bound
 	}
-	return net.JoinHostPort(a.host, strconv.Itoa(bound))
+	return a.port + slot
 }
 
 func parseHostPort(text string) (hostPort, error) {

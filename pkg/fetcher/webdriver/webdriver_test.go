@@ -77,6 +77,7 @@ func TestDownloader(t *testing.T) {
 	d := newDownloader(t, webdriver.Config{Endpoint: endpoint})
 	rendertest.Suite(t, fetcher.WebDriver, d)
 
+	t.Run("actions", func(t *testing.T) { rendertest.Actions(t, d) })
 	t.Run("screenshot", func(t *testing.T) {
 		client := rendertest.NewClient(t, d, "")
 		client.Settings.Render.Screenshot = true

@@ -2,15 +2,18 @@ package proxy
 
 import "strings"
 
-// ChromiumFlags start a headless Chromium that is quiet, and has no way to the network but the proxy at address.
-func ChromiumFlags(address string) []string {
-	host := strings.Trim(address[:strings.LastIndexByte(address, ':')], "[]")
+// Bypass is the list of hosts that skip the proxy: none, not even loopback.
+const Bypass = "<-loopback>"
+
+// ChromiumFlags start a headless Chromium that is quiet, and can reach nothing but proxies on host.
+// They hold no secret, as any user of a machine can read them.
+func ChromiumFlags(host string) []string {
+	if strings.Contains(host, ":") {
+		host = "[" + host + "]"
+	}
 	return []string{
 		"--headless", "--disable-gpu", "--hide-scrollbars", "--mute-audio", "--window-size=1280,800",
-
-		"--proxy-server=http://" + address,
-		"--proxy-bypass-list=<-loopback>",
-		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE " + host,
+		"--host-resolver-rules=MAP *" + nameSuffix + " " + host + ", MAP * ~NOTFOUND",
 		"--ignore-certificate-errors", // it sees only the proxy's certificate
 		"--disable-quic",
 		"--force-webrtc-ip-handling-policy=disable_non_proxied_udp",

@@ -5,13 +5,14 @@ package proxy
 import (
 	"context"
 	"crypto/rand"
+	"crypto/subtle"
 	"crypto/tls"
-	"fmt"
+	"errors"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
-	"net/netip"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -30,15 +31,21 @@ type Proxy struct {
 	tunnels  *tunnels
 	server   *http.Server
 	running  sync.WaitGroup
-	// entryHost is a secret. The address and user that first ask for it are the only ones served.
-	entryHost string
+	// name is a secret. A client must give it as the server's name in its TLS handshake, which pages cannot see.
+	name string
 
-	mu     sync.Mutex
-	page   *page
+	mu   sync.Mutex
+	page *page
+	// peer is the address that first asked for the entry, and the only one that is served.
 	peer   string
 	shown  bool
 	closed bool
 }
+
+const (
+	nameSuffix = ".proxy.invalid"
+	entryHost  = "entry.invalid"
+)
 
 // Listen starts a proxy, which refuses everything until Show.
 func Listen(address string) (*Proxy, error) {
@@ -46,15 +53,28 @@ func Listen(address string) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{listener: listener, tunnels: newTunnels(listener.Addr()), entryHost: strings.ToLower(rand.Text()) + ".invalid"}
+	p := &Proxy{listener: listener, tunnels: newTunnels(listener.Addr()), name: strings.ToLower(rand.Text()) + nameSuffix}
 	p.server = &http.Server{
 		Handler: http.HandlerFunc(p.serve), ReadHeaderTimeout: time.Minute,
 		ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
 	}
-	for _, source := range []net.Listener{listener, p.tunnels} {
+	guarded := tls.NewListener(listener, &tls.Config{GetConfigForClient: p.checkName})
+	for _, source := range []net.Listener{guarded, p.tunnels} {
 		p.running.Go(func() { _ = p.server.Serve(source) })
 	}
 	return p, nil
+}
+
+func (p *Proxy) checkName(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	if subtle.ConstantTimeCompare([]byte(hello.ServerName), []byte(p.name)) == 0 {
+		return nil, errors.New("a stranger")
+	}
+	return tunnelTLS, nil
+}
+
+// URL is the proxy's for a browser that has ChromiumFlags, and reaches it at port. Keep it off command lines.
+func (p *Proxy) URL(port int) string {
+	return "https://" + net.JoinHostPort(p.name, strconv.Itoa(port))
 }
 
 // Addr is where the proxy listens.
@@ -70,7 +90,7 @@ func (p *Proxy) Show(ctx context.Context, v *render.Visit) (entry string, err er
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.page = page
-	return "http://" + p.entryHost + "/", nil
+	return "http://" + entryHost + "/", nil
 }
 
 // Shown reports whether the browser has asked for the document.
@@ -91,10 +111,10 @@ func (p *Proxy) Close() {
 
 // admit returns the page if r comes from its browser. The caller must then call p.running.Done.
 func (p *Proxy) admit(r *http.Request) *page {
-	peer := peerOf(r)
+	peer, _, _ := net.SplitHostPort(r.RemoteAddr)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.peer == "" && r.Host == p.entryHost {
+	if p.peer == "" && r.Host == entryHost {
 		p.peer = peer
 	}
 	if p.closed || p.page == nil || p.peer != peer {
@@ -102,13 +122,6 @@ func (p *Proxy) admit(r *http.Request) *page {
 	}
 	p.running.Add(1)
 	return p.page
-}
-
-// peerOf names the machine that a request comes from, and on this one its user too.
-func peerOf(r *http.Request) string {
-	client, _ := netip.ParseAddrPort(r.RemoteAddr)
-	server, _ := netip.ParseAddrPort(fmt.Sprint(r.Context().Value(http.LocalAddrContextKey)))
-	return client.Addr().String() + " " + owner(client, server)
 }
 
 func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
@@ -121,7 +134,7 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case r.Method == http.MethodConnect:
 		p.openTunnel(w)
-	case r.Host == p.entryHost:
+	case r.Host == entryHost:
 		w.Header().Set("Location", page.Address())
 		w.WriteHeader(http.StatusFound)
 	case isNavigation(r) && p.showOnce():
@@ -159,7 +172,7 @@ func isBrowsersOwn(r *http.Request) bool {
 }
 
 func address(r *http.Request) string {
-	if r.TLS != nil {
+	if strings.HasPrefix(r.RequestURI, "/") { // within a tunnel
 		return "https://" + r.Host + r.RequestURI
 	}
 	return r.RequestURI

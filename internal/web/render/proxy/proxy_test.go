@@ -2,6 +2,7 @@ package proxy_test
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 	"net/http"
 	"net/url"
@@ -30,21 +31,26 @@ func (e visitor) Render(ctx context.Context, v *render.Visit) (render.Snapshot, 
 	entry, err := p.Show(ctx, v)
 	const browser, stranger = "127.0.0.1", "127.0.0.2"
 	part := e.site.URL + "/part.txt"
+	secret := p.URL(p.Addr().Port)
 	for _, step := range []struct {
-		name, from, url, header, value string
-		want                           int
+		name, proxy, from, url, header, value string
+		want                                  int
 	}{
-		{"before the entry", browser, part, "Upgrade-Insecure-Requests", "1", 0},
-		{"the entry", browser, entry, "Upgrade-Insecure-Requests", "1", http.StatusFound},
-		{"the document", browser, v.Address(), "Upgrade-Insecure-Requests", "1", http.StatusOK},
-		{"a stranger", stranger, part, "Sec-Fetch-Site", "same-origin", 0},
-		{"the browser's own request", browser, part, "Sec-Fetch-Site", "none", 0},
-		{"a prefetch", browser, part, "Sec-Purpose", "prefetch", 0},
-		{"the page's request", browser, part, "Sec-Fetch-Site", "same-origin", http.StatusOK},
+		{"before the entry", secret, browser, part, "Upgrade-Insecure-Requests", "1", 0},
+		{"the entry", secret, browser, entry, "Upgrade-Insecure-Requests", "1", http.StatusFound},
+		{"the document", secret, browser, v.Address(), "Upgrade-Insecure-Requests", "1", http.StatusOK},
+		{"a stranger", secret, stranger, part, "Sec-Fetch-Site", "same-origin", 0},
+		{"another user of the browser's machine", "https://guess.proxy.invalid", browser, part, "Sec-Fetch-Site", "same-origin", 0},
+		{"the browser's own request", secret, browser, part, "Sec-Fetch-Site", "none", 0},
+		{"a prefetch", secret, browser, part, "Sec-Purpose", "prefetch", 0},
+		{"the page's request", secret, browser, part, "Sec-Fetch-Site", "same-origin", http.StatusOK},
 	} {
 		transport := &http.Transport{
-			Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: p.Addr().String()}), DisableKeepAlives: true,
-			DialContext: (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(step.from)}}).DialContext,
+			Proxy: func(*http.Request) (*url.URL, error) { return url.Parse(step.proxy) }, DisableKeepAlives: true,
+			TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
+			DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
+				return (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(step.from)}}).DialContext(ctx, network, p.Addr().String())
+			},
 		}
 		request, _ := http.NewRequestWithContext(ctx, http.MethodGet, step.url, nil)
 		request.Header = http.Header{"Accept": {"*/*"}, step.header: {step.value}}

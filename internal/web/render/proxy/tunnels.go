@@ -16,6 +16,8 @@ import (
 // to accept. The site's real certificate is checked by the HTTP downloader.
 var tunnelTLS = &tls.Config{
 	GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate() },
+	// The cheapest that a browser offers without a second try.
+	CurvePreferences: []tls.CurveID{tls.X25519},
 }
 
 var certificate = sync.OnceValues(func() (*tls.Certificate, error) {

@@ -56,6 +56,7 @@ func (f loopbackFetcher) Fetch(ctx context.Context, r *fetcher.Request) (*task.F
 
 // Client fetches as a worker does, for one site and with one jar. Change Settings before the first fetch.
 type Client struct {
+	Site     string
 	Settings fetcher.Settings
 	Jar      fetcher.CookieJar
 
@@ -66,7 +67,7 @@ type Client struct {
 
 // NewClient returns a client that takes a page once it has loaded and matches selector.
 func NewClient(t testing.TB, downloader fetcher.Downloader, selector string) *Client {
-	c := &Client{Settings: fetcher.DefaultSettings(), Jar: cookies.NewJar(), t: t, downloader: downloader}
+	c := &Client{Site: "127.0.0.1", Settings: fetcher.DefaultSettings(), Jar: cookies.NewJar(), t: t, downloader: downloader}
 	c.Settings.Render.Wait, c.Settings.Render.Selector = fetcher.WaitLoad, selector
 	c.Settings.Render.Timeout = time.Minute // for a loaded machine
 	return c
@@ -77,7 +78,7 @@ func (c *Client) Open() fetcher.PageFetcher {
 	c.t.Helper()
 	if c.opened == nil {
 		var err error
-		c.opened, err = c.downloader.Open(fetcher.Site{Name: "127.0.0.1", Settings: &c.Settings})
+		c.opened, err = c.downloader.Open(fetcher.Site{Name: c.Site, Settings: &c.Settings})
 		must(c.t, err)
 		c.t.Cleanup(func() { c.opened.Close() })
 	}

@@ -9,7 +9,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -87,11 +86,8 @@ func (s *Site) Request(t testing.TB, path string) *http.Request {
 }
 
 func (s *Site) serveLibrary(t testing.TB, path, file string) {
-	_, here, _, _ := runtime.Caller(0)
-	source, err := os.ReadFile(filepath.Join(filepath.Dir(here), "libraries", "node_modules", file))
-	if err != nil {
-		t.Skipf("the JavaScript libraries are not installed; scripts/test installs them: %v", err)
-	}
+	source, err := os.ReadFile(filepath.Join(librariesFolder(t), "node_modules", file))
+	must(t, err)
 	s.Serve(path, string(source), "Cache-Control: max-age=3600")
 }
 

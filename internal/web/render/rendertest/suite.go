@@ -25,6 +25,7 @@ func Suite(t *testing.T, name string, d fetcher.Downloader) {
 		}
 	})
 	t.Run("result", func(t *testing.T) { testResult(t, name, d) })
+	t.Run("shadow roots, routes and named cookies", func(t *testing.T) { testWholePage(t, d) })
 	t.Run("credentials", func(t *testing.T) { testCredentials(t, d) })
 	t.Run("named hosts", func(t *testing.T) { testNamedHosts(t, d) })
 	t.Run("partial content", func(t *testing.T) { testPartialContent(t, d) })
@@ -43,14 +44,18 @@ func testResult(t *testing.T, name string, d fetcher.Downloader) {
 		w.Header().Set("Content-Type", "text/html; charset=gbk")
 		w.Header().Set("X-Served-By", "test")
 		w.WriteHeader(http.StatusNotFound)
-		_, _ = io.WriteString(w, Page("<h1>\xc0\xe6</h1>"+`<script>missing()</script><script>
+		_, _ = io.WriteString(w, Page("<h1>\xc0\xe6</h1>"+`<meta charset=gbk><script>missing()</script><script>
+			(async () => { throw Error('rejected') })();
 			fetch('/slow.txt', {method: 'POST', body: location.hash + ' ' + confirm('?')}).then(r => r.text()).then(done)</script>`))
 	})
 	client := NewClient(t, d, "")
 	client.Settings.Render.Wait = fetcher.WaitIdle
 
 	got := client.Get(site.URL+"/lost#route").Want("<!DOCTYPE html>", "<h1>梨</h1>", Finished("#route false"))
-	got.WantErrors("missing")
+	got.WantErrors("missing", "rejected")
+	if got.Want(`<meta charset="utf-8">`); got.Headers.Get("Content-Type") != "text/html; charset=utf-8" {
+		t.Errorf("UTF-8 is labelled %s", got.Headers.Get("Content-Type"))
+	}
 	site.Request(t, "/lost")
 	if got.Status != http.StatusNotFound || got.Outcome != task.HTTPError || got.Headers.Get("X-Served-By") != "test" ||
 		got.FinalURL != site.URL+"/lost" || got.Downloader != name || got.Page.Charset != "utf-8" {
@@ -58,6 +63,32 @@ func testResult(t *testing.T, name string, d fetcher.Downloader) {
 	}
 	if want := fmt.Sprintf("%x", xxh3.HashString128(got.HTML).Bytes()); got.Digest != want {
 		t.Errorf("the digest is %s, want the rendered page's %s", got.Digest, want)
+	}
+}
+
+// testWholePage reaches a page by a redirect, with validators that its server would match.
+func testWholePage(t *testing.T, d fetcher.Downloader) {
+	site := NewSite(t)
+	site.Handle("/old", http.RedirectHandler("/app", http.StatusFound))
+	site.Serve("/data.txt", "data")
+	site.Serve("/app", `<div id="host"></div><script>fetch('/data.txt').then(() => {
+		const outer = host.attachShadow({mode: 'open'});
+		outer.innerHTML = '<p></p><div></div>';
+		outer.lastChild.attachShadow({mode: 'closed'}).textContent = 'clo' + 'sed';
+		outer.firstChild.attachShadow({mode: 'open'}).innerHTML = '<b id=done>' + location.hash + ' ' + document.cookie })</script>`, `ETag: "1"`)
+	client := NewClient(t, d, "never")
+	client.Settings.Cookies, client.Settings.Render.Cookies = map[string]string{"consent": "yes", "session": "secret"}, []string{"consent"}
+	got := client.Run(&task.Task{URL: site.URL + "/old#/route", Since: &task.Validators{ETag: `"1"`}, Render: &task.Render{Selector: Done}})
+	const open = `<template shadowrootmode="open">`
+	got.Want(`<div id="host">` + open + `<p>` + open + `<b id="done">#/route consent=yes</b></template></p><div></div></template></div>`)
+	if asked := site.Request(t, "/app").Header.Get("If-None-Match"); asked != "" || got.ETag != "" {
+		t.Errorf("asked with the ETag %q, and kept %q", asked, got.ETag)
+	}
+	if cookie := site.Request(t, "/data.txt").Header.Get("Cookie"); cookie != "consent=yes; session=secret" && cookie != "session=secret; consent=yes" {
+		t.Errorf("the page's request had the cookies %q", cookie)
+	}
+	if loaded := got.Rendering.Loaded; len(loaded) != 1 || loaded[0].Target != "/data.txt" {
+		t.Errorf("loaded %v", loaded)
 	}
 }
 

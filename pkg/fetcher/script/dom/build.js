@@ -3,6 +3,7 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { build } from 'esbuild';
+import { platformNames } from './platform.js';
 
 const here = import.meta.dirname;
 const output = join(here, '../internal/sandbox/bundle');
@@ -18,6 +19,16 @@ const patches = {
     // Written text has no end mark to give back.
     ['if (input_complete && nextchar === numchars) {\n        // Oops', 'if (reentrant_invocations === 1 && input_complete && nextchar === numchars) {\n        // Oops'],
     ['doc.defaultView.dispatchEvent(new impl.Event("load",{}));', ''],
+  ],
+  'NodeUtils.js': [
+    ['var ss = children === undefined ? kid.serialize() : children;', 'var ss = (kid._shadow?._declaration() ?? "") + (children === undefined ? kid.serialize() : children);'],
+  ],
+  'htmlelts.js': [['  return new impl(doc, localName, prefix);', '  var element = new impl(doc, localName, prefix); element._created(); return element;']],
+  // Pages keep their own data under this name.
+  'ChildNode.js': [['this.index', 'this._position']],
+  'Node.js': [
+    ['these[i].index < those[i].index', 'these[i]._position < those[i]._position'],
+    ['  index: {', '  _position: {'], ['before.index;', 'before._position;'], ['= child.index', '= child._position'],
   ],
   'impl.js': [["Window: require('./Window')", '']],
   'select.js': [['exports.selectors = selectors;', 'exports.selectors = selectors; exports.compile = compile;']],
@@ -67,6 +78,7 @@ const { outputFiles, metafile } = await build({
 const packages = Object.keys(metafile.inputs).flatMap((path) => /^node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(path)?.[1] ?? []);
 const files = {
   ...Object.fromEntries(outputFiles.map(({ path, text }) => [basename(path), text])),
+  'platform.txt': `${platformNames().join('\n')}\n`,
   'LICENSES.txt': [...new Set(packages)].sort().map(licence).join('\n\n'),
 };
 for (const [name, text] of Object.entries(files)) {

@@ -1,7 +1,8 @@
 // Autonomous custom elements. An element is upgraded by changing its prototype.
 import { define } from './define.js';
 import { guarded } from './events.js';
-import { afterChange, hooks } from './mutations.js';
+import { fake } from './gaps.js';
+import { afterChange, elementsIn, hooks, isConnected } from './mutations.js';
 
 const XHTML = 'http://www.w3.org/1999/xhtml';
 
@@ -9,11 +10,16 @@ const XHTML = 'http://www.w3.org/1999/xhtml';
 const definitions = new Map();
 /** @type {Map<string, PromiseWithResolvers<CustomElementConstructor>>} */
 const promised = new Map();
+/** @type {Map<string, Set<Element>>} those that have been in the page before their definition */
+const undefinedElements = new Map();
 /** @type {Element | undefined} the element whose constructor is about to run */
 let upgrading;
 
+/** @param {Function} constructor */
+const nameOf = (constructor) => [...definitions].find(([, { type }]) => type.prototype === constructor.prototype)?.[0] ?? null;
+
 function HTMLElement() {
-  const name = [...definitions].find(([, { type }]) => type.prototype === new.target.prototype)?.[0];
+  const name = nameOf(new.target);
   if (!name) throw new TypeError('Illegal constructor');
   const element = upgrading ?? document._createElementNS(name, XHTML, null);
   upgrading = undefined;
@@ -48,17 +54,17 @@ function upgrade(element) {
   if (!guarded(() => new definition.type())) element._customState = 'failed';
   upgrading = undefined;
   for (const name of present) attributeChanged(element, name, null);
-  if (element.rooted) notify(element, 'connectedCallback');
+  if (isConnected(element)) notify(element, 'connectedCallback');
 }
 
 /** @param {Element} element */
 function connected(element) {
-  if (!definitions.has(element.localName)) return;
-  afterChange(() => (element._customState ? notify(element, 'connectedCallback') : upgrade(element)));
+  const name = element.localName;
+  if (!name.includes('-')) return;
+  if (definitions.has(name)) afterChange(() => (element._customState ? notify(element, 'connectedCallback') : upgrade(element)));
+  else undefinedElements.set(name, (undefinedElements.get(name) ?? new Set()).add(element));
 }
-
-/** @param {Node} root */
-const elementsIn = (root) => [...(root instanceof Element ? [root] : []), ...(/** @type {Element} */ (root).querySelectorAll?.('*') ?? [])];
+hooks.connected.push(connected);
 
 /** @param {Node} root */
 function disconnected(root) {
@@ -74,54 +80,71 @@ function promiseOf(name) {
   return promise;
 }
 
-const customElements = {
+class CustomElementRegistry {
   /**
    * @param {string} name
    * @param {CustomElementConstructor & { observedAttributes?: string[] }} type
+   * @param {ElementDefinitionOptions} [options]
    */
-  define(name, type) {
+  define(name, type, options) {
+    if (options?.extends) fake('customized built-in elements');
     if (!/^[a-z][^A-Z\s]*-/.test(name)) throw new DOMException(`"${name}" is not a valid custom element name`, 'SyntaxError');
     if (definitions.has(name)) throw new DOMException(`"${name}" is already defined`, 'NotSupportedError');
     if (definitions.size === 0) { // until now, changes had no such cost
-      hooks.connected.push(connected);
       hooks.attributeChanged.push(attributeChanged);
       hooks.disconnected = disconnected;
     }
     definitions.set(name, { type, observed: [...(type.observedAttributes ?? [])] });
-    [...document.getElementsByTagName(name)].forEach(upgrade);
+    for (const element of undefinedElements.get(name) ?? []) if (isConnected(element)) upgrade(element);
+    undefinedElements.delete(name);
     promiseOf(name).resolve(type);
-  },
-  get: (/** @type {string} */ name) => definitions.get(name)?.type,
-  whenDefined: (/** @type {string} */ name) => promiseOf(name).promise,
-  upgrade: (/** @type {Node} */ root) => elementsIn(root).forEach(upgrade),
-};
-
-/** A shadow tree can be built, but as in a browser it is no part of the page's HTML. */
-class ShadowRoot extends DocumentFragment {
-  /** @param {Element} host */
-  constructor(host, mode = 'open') {
-    super();
-    Object.assign(this, { ownerDocument: host.ownerDocument, host, mode });
   }
 
-  get innerHTML() { return this.serialize(); }
-  set innerHTML(html) { this.replaceChildren(Object.assign(document.createElement('template'), { innerHTML: html }).content); }
+  /** @param {string} name */
+  get(name) { return definitions.get(name)?.type; }
+  /** @param {Function} type */
+  getName(type) { return nameOf(type); }
+  /** @param {string} name */
+  whenDefined(name) { return promiseOf(name).promise; }
+  /** @param {Node} root */
+  upgrade(root) { elementsIn(root).forEach(upgrade); }
 }
 
-const { createElement } = Document.prototype;
-define(document, {
+const { createElement, importNode } = Document.prototype;
+define(Document.prototype, {
   /** @param {string} name */
   createElement(name) {
     const element = createElement.call(this, name);
-    if (definitions.size > 0) upgrade(element);
+    if (definitions.size > 0 && this === document) upgrade(element);
     return element;
+  },
+
+  /** @type {(node: Node, deep?: boolean) => Node} */
+  importNode(node, deep) {
+    const copy = importNode.call(this, node, deep);
+    if (definitions.size > 0 && this === document) elementsIn(copy).forEach(upgrade);
+    return copy;
   },
 });
 
-define(Element.prototype, {
-  /** @param {ShadowRootInit} options */
-  attachShadow({ mode }) { return Object.assign(this, { _shadow: new ShadowRoot(this, mode) })._shadow; },
-  get shadowRoot() { return this._shadow?.mode === 'open' ? this._shadow : null; },
-});
+/** What an element tells forms and assistive technology, neither of which is listening. */
+class ElementInternals {
+  states = new Set();
+  validity = { valid: true };
+  validationMessage = '';
+  /** @type {HTMLLabelElement[]} */
+  labels = [];
+  #element;
 
-define(globalThis, { HTMLElement, ShadowRoot, customElements });
+  /** @param {Element} element */
+  constructor(element) { this.#element = element; }
+  get shadowRoot() { return this.#element._shadow ?? null; }
+  get form() { return this.#element.closest('form'); }
+  setFormValue() {}
+  setValidity() {}
+  checkValidity() { return true; }
+  reportValidity() { return true; }
+}
+
+define(HTMLElement.prototype, { attachInternals() { return new ElementInternals(this); } });
+define(globalThis, { HTMLElement, ElementInternals, CustomElementRegistry, customElements: new CustomElementRegistry() });

@@ -1,3 +1,5 @@
+import { host } from './host.js';
+
 /**
  * Adds members, getters and setters included, to an object or a prototype.
  * @template {object} T
@@ -23,11 +25,11 @@ export function defineLazily(makers) {
     };
     const get = () => {
       if (making) return undefined; // a polyfill is looking for the native version, or one of its siblings
-      making = true;
+      host.muteMisses((making = true));
       try {
         return set(make());
       } finally {
-        making = false;
+        host.muteMisses((making = false));
       }
     };
     Object.defineProperty(globalThis, name, { configurable: true, set, get });
@@ -44,6 +46,20 @@ export function defineLazily(makers) {
 export function wrapSetter(target, name, around) {
   const setter = Object.getOwnPropertyDescriptor(target, name)?.set;
   Object.defineProperty(target, name, { set(value) { around(this, () => setter?.call(this, value)); } });
+}
+
+/**
+ * Gives the objects of a prototype properties whose names are not fixed, such as form.email or select[0].
+ * @template {object} T
+ * @param {T} prototype
+ * @param {(self: T, name: string) => unknown} get
+ * @param {(self: T, name: string, value: Node) => boolean} [set] reports whether it has dealt with the assignment
+ */
+export function defineNamed(prototype, get, set) {
+  Object.setPrototypeOf(prototype, new Proxy(Object.create(Object.getPrototypeOf(prototype)), {
+    get: (rest, name, self) => (typeof name !== 'string' || name[0] === '_' || name in rest ? Reflect.get(rest, name, self) : get(self, name)),
+    set: (rest, name, value, self) => (typeof name === 'string' && set?.(self, name, value)) || Reflect.set(rest, name, value, self),
+  }));
 }
 
 export function nothing() {}

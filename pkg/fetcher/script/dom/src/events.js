@@ -1,5 +1,6 @@
 // domino's dispatch knows no listener options or window, and lets one listener's error stop the rest.
 import { define } from './define.js';
+import { blame, watch } from './gaps.js';
 import { host } from './host.js';
 
 let announcing = false;
@@ -10,6 +11,7 @@ let announcing = false;
  * @param {unknown} [error]
  */
 export function announceError(message, error) {
+  blame(message, host.lastMiss());
   if (announcing) return;
   announcing = true;
   window.dispatchEvent(Object.assign(new Event('error'), { message, error }));
@@ -17,8 +19,11 @@ export function announceError(message, error) {
 }
 
 /** @param {unknown} error */
+export const describeError = (error) => (error instanceof Object && !(error instanceof Error) ? 'Uncaught object' : String(error));
+
+/** @param {unknown} error */
 export function reportError(error) {
-  const message = error instanceof Object && !(error instanceof Error) ? 'Uncaught object' : String(error);
+  const message = describeError(error);
   host.report(message);
   announceError(message, error);
 }
@@ -61,6 +66,15 @@ export function defineHandlers(prototype, types) {
   }
 }
 
+/**
+ * Sets the fields of an event, but for those that the page has overridden.
+ * @param {Event} event
+ * @param {Record<string, EventTarget | number | boolean | null>} fields
+ */
+function update(event, fields) {
+  for (const name in fields) Reflect.set(event, name, fields[name]);
+}
+
 /** @param {boolean | EventListenerOptions | undefined} options */
 const captures = (options) => Boolean(typeof options === 'object' ? options?.capture : options);
 
@@ -73,7 +87,7 @@ function invoke(target, event, capture) {
   const handler = !capture && target._handlers?.[event.type];
   const listeners = target._listeners?.[event.type];
   if (event._propagationStopped || (!handler && !listeners)) return;
-  Object.assign(event, { currentTarget: target, eventPhase: target === event.target ? 2 : capture ? 1 : 3 });
+  update(event, { currentTarget: target, eventPhase: target === event.target ? 2 : capture ? 1 : 3 });
   if (typeof handler === 'function') {
     const isOnerror = target === window && event.type === 'error';
     if (guarded(handler, target, isOnerror ? Reflect.get(event, 'message') : event) === false) event.preventDefault();
@@ -93,17 +107,32 @@ function invoke(target, event, capture) {
  */
 function dispatch(target, event) {
   const path = [target];
-  for (let node = target instanceof Node ? target.parentNode : null; node; node = node.parentNode) path.push(node);
-  if (path.at(-1) === document && event.type !== 'load') path.push(window);
-  Object.assign(event, { target, srcElement: target, _path: path });
-  for (let i = path.length - 1; i >= 0; i--) invoke(path[i], event, true);
-  for (const node of event.bubbles ? path : [target]) invoke(node, event, false);
-  Object.assign(event, { currentTarget: null, eventPhase: 0, _propagationStopped: false, _immediatePropagationStopped: false });
+  /** @type {EventTarget[]} for each step of the path, the target as it is seen from there */
+  const seen = [target];
+  for (let node = target; node instanceof Node;) {
+    const leavesShadow = node instanceof ShadowRoot && event.composed;
+    const next = leavesShadow ? /** @type {ShadowRoot} */ (node).host : node.parentNode ?? (node === document && event.type !== 'load' ? window : null);
+    if (!next) break;
+    seen.push(leavesShadow ? next : seen[seen.length - 1]);
+    path.push((node = next));
+  }
+  event._path = path;
+  /**
+   * @param {number} i
+   * @param {boolean} capture
+   */
+  const visit = (i, capture) => {
+    if (event.target !== seen[i]) update(event, { target: seen[i], srcElement: seen[i] });
+    if (capture || event.bubbles || seen[i] === path[i]) invoke(path[i], event, capture);
+  };
+  for (let i = path.length - 1; i >= 0; i--) visit(i, true);
+  for (let i = 0; i < path.length; i++) visit(i, false);
+  update(event, { currentTarget: null, eventPhase: 0, _propagationStopped: false, _immediatePropagationStopped: false });
   return !event.defaultPrevented;
 }
 
 // A bare addEventListener(...) has no this, and means the window's.
-define(EventTarget.prototype, {
+define(watch(EventTarget.prototype), {
   constructor: EventTarget,
 
   /** @type {EventTarget['addEventListener']} */
@@ -130,7 +159,16 @@ define(EventTarget.prototype, {
 });
 
 define(Event.prototype, {
+  composed: false,
+  get cancelBubble() { return this._propagationStopped; },
+  set cancelBubble(stop) { this._propagationStopped ||= Boolean(stop); },
   composedPath() { return this._path ?? []; },
+});
+
+define(CustomEvent.prototype, {
+  detail: null,
+  /** @type {CustomEvent['initCustomEvent']} */
+  initCustomEvent(type, bubbles, cancelable, detail) { Object.assign(this, { detail }).initEvent(type, bubbles, cancelable); },
 });
 
 define(Element.prototype, {
@@ -140,13 +178,13 @@ define(Element.prototype, {
   },
 });
 
-defineHandlers(window, 'load error message hashchange popstate pageshow beforeunload unload resize scroll');
+defineHandlers(window, 'load error message hashchange popstate pageshow beforeunload unload resize scroll unhandledrejection');
 define(HTMLBodyElement.prototype, {
   get onload() { return window.onload; },
   set onload(handler) { if (this.ownerDocument === document) window.onload = handler; },
 });
 
-for (const kind of 'Error Message Progress PopState HashChange Focus Input Pointer Submit Storage'.split(' ')) {
+for (const kind of 'Error Message Progress PopState HashChange Focus Input Pointer Submit Storage PromiseRejection Animation Transition Composition Wheel Drag Clipboard PageTransition Toggle Close'.split(' ')) {
   Reflect.set(globalThis, `${kind}Event`, class extends Event {});
 }
 Object.assign(globalThis, { reportError });

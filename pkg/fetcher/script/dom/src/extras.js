@@ -2,7 +2,7 @@
 export const extras = {
   URL: () => require('core-js-pure/stable/url/index.js'),
   URLSearchParams: () => require('core-js-pure/stable/url-search-params/index.js'),
-  DOMException: () => require('core-js-pure/stable/dom-exception/index.js'),
+  streams: () => require('web-streams-polyfill'),
   xpath: () => require('xpath'),
   structuredClone: () => require('core-js-pure/stable/structured-clone.js'),
 };

@@ -1,6 +1,7 @@
 import { later } from './clock.js';
 import { define, defineLazily } from './define.js';
 import { defineHandlers, fire } from './events.js';
+import { objectURLs, streamOf } from './files.js';
 import { host } from './host.js';
 import { bufferOf, headersOf, send } from './network.js';
 
@@ -8,29 +9,25 @@ const polyfill = () => require('whatwg-fetch');
 
 defineLazily({ Headers: () => polyfill().Headers, Request: () => polyfill().Request, Response: () => polyfill().Response });
 
-/**
- * The body has already arrived, so its stream is one chunk.
- * @param {import('./host.js').Resource} resource
- */
-function readerOf(resource) {
-  const chunks = [new Uint8Array(bufferOf(resource))].values();
-  return { read: async () => chunks.next(), cancel: async () => {}, releaseLock() {} };
-}
-
 /** @param {import('./host.js').Resource} resource */
 function toResponse(resource) {
   const { status, url } = resource;
-  const response = new Response(host.text(resource.id, 'utf-8'), { headers: headersOf(resource) });
-  return Object.assign(response, {
+  const response = new Response(null, { headers: headersOf(resource) });
+  /** @type {ReadableStream | undefined} */
+  let stream;
+  define(response, {
     status,
     url,
-    body: resource.status === 204 ? null : { getReader: () => readerOf(resource) },
+    get body() { return status === 204 ? null : (stream ??= streamOf(new Uint8Array(bufferOf(resource)))); },
     redirected: false,
     ok: status >= 200 && status < 300,
     type: status === 0 ? 'opaque' : 'basic',
+    text: async () => host.text(resource.id, 'utf-8'),
     arrayBuffer: async () => bufferOf(resource),
+    blob: async () => new Blob([bufferOf(resource)], { type: response.headers.get('content-type') ?? '' }),
     clone: () => toResponse(resource),
   });
+  return response;
 }
 
 /** @type {Window['fetch']} */
@@ -38,6 +35,7 @@ const fetch = (input, init) => new Promise((resolve, reject) => {
   const isRequest = typeof input === 'object' && input instanceof Request;
   const { url, method, mode, credentials, headers, signal } = new Request(input, { ...init, body: undefined });
   if (signal.aborted) throw signal.reason;
+  if (objectURLs.has(url)) return resolve(new Response(/** @type {BodyInit} */ (objectURLs.get(url))));
   const body = init?.body ?? (isRequest ? Reflect.get(input, '_bodyInit') : undefined);
   const forget = send({ url, method, mode: mode ?? 'cors', credentials, headers: [...headers], body }, (resource) => {
     if (resource.failed) reject(new TypeError('Failed to fetch'));
@@ -55,6 +53,23 @@ class AbortSignal extends EventTarget {
   reason;
 
   throwIfAborted() { if (this.aborted) throw this.reason; }
+
+  /** @param {unknown} [reason] */
+  static abort(reason) {
+    const controller = new AbortController();
+    controller.abort(reason);
+    return controller.signal;
+  }
+
+  /** @param {AbortSignal[]} signals */
+  static any(signals) {
+    const controller = new AbortController();
+    for (const signal of signals) {
+      if (signal.aborted) controller.abort(signal.reason);
+      signal.addEventListener('abort', () => controller.abort(signal.reason));
+    }
+    return controller.signal;
+  }
 
   /** @param {number} millis */
   static timeout(millis) {

@@ -1,4 +1,4 @@
-import { define } from './define.js';
+import { define, defineNamed, nothing } from './define.js';
 import { fire } from './events.js';
 import { host } from './host.js';
 import { navigate, resolve } from './location.js';
@@ -54,20 +54,85 @@ define(HTMLFormElement.prototype, {
     }
   },
 
+  checkValidity: () => true,
+  reportValidity: () => true,
+  reset: nothing,
   requestSubmit() { if (fire(this, 'submit', { bubbles: true, cancelable: true })) this.submit(); },
 });
 
 for (const { prototype } of [HTMLInputElement, HTMLSelectElement, HTMLTextAreaElement, HTMLButtonElement]) {
-  define(/** @type {HTMLElement} */ (prototype), { get form() { return this.closest('form'); } });
+  define(/** @type {HTMLElement} */ (prototype), {
+    get form() { return this.closest('form'); },
+    // Nothing is validated.
+    validity: { valid: true },
+    validationMessage: '',
+    willValidate: true,
+    labels: [],
+    checkValidity: () => true,
+    reportValidity: () => true,
+    setCustomValidity: nothing,
+  });
+}
+
+for (const { prototype } of [HTMLInputElement, HTMLTextAreaElement]) {
+  define(prototype, { selectionStart: 0, selectionEnd: 0, select: nothing, setSelectionRange: nothing });
 }
 
 define(HTMLOptionElement.prototype, {
   get selected() { return this.defaultSelected; },
   set selected(value) { this.defaultSelected = value; },
+  get text() { return this.textContent.replace(/\s+/g, ' ').trim(); },
+  set text(text) { this.textContent = text; },
+  get index() { return [...(this.closest('select')?.options ?? [this])].indexOf(this); },
 });
+
+/**
+ * @param {HTMLSelectElement} select
+ * @param {string | symbol} key
+ * @param {Node | null} option
+ */
+function setOption(select, key, option) {
+  if (!/^\d+$/.test(String(key))) return false;
+  const present = select.item(Number(key));
+  if (present) present.replaceWith(...(option ? [option] : []));
+  else if (option) select.append(option);
+  return true;
+}
+
+/** @type {ProxyHandler<{ select: HTMLSelectElement }>} */
+const options = {
+  get({ select }, key) {
+    const holder = key === 'add' || key === 'remove' || key === 'selectedIndex' ? select : select.querySelectorAll('option');
+    const value = Reflect.get(holder, key);
+    return typeof value === 'function' ? value.bind(holder) : value;
+  },
+  has: ({ select }, key) => key in select.querySelectorAll('option'),
+  set: ({ select }, key, value) => Reflect.set(select, key, value),
+};
+
+defineNamed(HTMLSelectElement.prototype, (select, name) => (/^\d+$/.test(name) ? select.item(Number(name)) ?? undefined : undefined), setOption);
+defineNamed(HTMLFormElement.prototype, (form, name) => (form instanceof HTMLFormElement && form.localName === 'form' ? Reflect.get(form.elements, name) : undefined));
 
 define(HTMLSelectElement.prototype, {
   get type() { return this.multiple ? 'select-multiple' : 'select-one'; },
+
+  get options() { return new Proxy({ select: this }, options); },
+  get selectedOptions() { return [...this.options].filter((option, i) => option.selected || i === this.selectedIndex); },
+  get length() { return this.options.length; },
+  set length(length) { for (const option of [...this.options].slice(length)) option.remove(); },
+
+  /** @param {number} index */
+  item(index) { return this.querySelectorAll('option')[index] ?? null; },
+
+  /** @type {HTMLSelectElement['add']} */
+  add(option, before) {
+    const next = typeof before === 'number' ? this.item(before) : before;
+    if (next) next.before(option);
+    else this.append(option);
+  },
+
+  /** @param {number} [index] */
+  remove(index) { Element.prototype.remove.call(index === undefined ? this : this.item(index) ?? document.createElement('option')); },
 
   get selectedIndex() {
     const index = [...this.options].findIndex((option) => option.selected);

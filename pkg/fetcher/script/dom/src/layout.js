@@ -1,11 +1,49 @@
 // Nothing is laid out or drawn. Elements have no size, and nothing ever scrolls into view.
+import { later } from './clock.js';
 import { define, nothing } from './define.js';
+import { defineHandlers, fire } from './events.js';
+import { fake } from './gaps.js';
 
 const viewport = { width: 1280, height: 800 };
 
-for (const prefix of ['offset', 'client', 'scroll']) {
-  for (const side of ['Width', 'Height', 'Top', 'Left']) Reflect.set(Element.prototype, prefix + side, 0);
+/**
+ * Heights decide how much a list shows. Widths and positions seldom change a page's text.
+ * @param {Element} element
+ */
+function heightOf(element) {
+  if (element === document.documentElement) return viewport.height;
+  if (element.isConnected && element !== document.body) fake('layout');
+  return 0;
 }
+
+for (const prefix of ['offset', 'client', 'scroll']) {
+  for (const side of ['Width', 'Top', 'Left']) Reflect.set(Element.prototype, prefix + side, 0);
+  Object.defineProperty(Element.prototype, `${prefix}Height`, { configurable: true, get() { return heightOf(this); }, set: nothing });
+}
+
+class DOMRect {
+  constructor(x = 0, y = 0, width = 0, height = 0) {
+    Object.assign(this, { x, y, width, height, top: y, left: x, right: x + width, bottom: y + height });
+  }
+}
+
+/** It is over as soon as it starts. */
+class Animation extends EventTarget {
+  playState = 'finished';
+  finished = Promise.resolve(this);
+  ready = this.finished;
+
+  constructor() {
+    super();
+    later(() => fire(this, 'finish'));
+  }
+
+  play() {}
+  pause() {}
+  cancel() {}
+  finish() {}
+}
+defineHandlers(Animation.prototype, 'finish cancel');
 
 const scrolling = { scroll: nothing, scrollTo: nothing, scrollBy: nothing };
 
@@ -13,11 +51,17 @@ define(Element.prototype, {
   ...scrolling,
   scrollIntoView: nothing,
   offsetParent: null,
-  getBoundingClientRect: () => ({ x: 0, y: 0, width: 0, height: 0, top: 0, right: 0, bottom: 0, left: 0 }),
+  animate: () => new Animation(),
+  getAnimations: () => [],
+  checkVisibility: () => true,
+  getBoundingClientRect() {
+    const get = () => heightOf(this);
+    return Object.defineProperties(new DOMRect(), { height: { get, set: nothing }, bottom: { get, set: nothing } });
+  },
   getClientRects: () => [],
 });
 
-define(HTMLCanvasElement.prototype, { getContext: () => null });
+define(HTMLCanvasElement.prototype, { getContext: () => (fake('canvas'), null) });
 
 class CSSStyleSheet {
   /** @type {CSSRule[]} */
@@ -60,10 +104,14 @@ define(globalThis, {
   devicePixelRatio: 1,
   screen: { ...viewport, availWidth: viewport.width, availHeight: viewport.height, colorDepth: 24 },
   getComputedStyle: (/** @type {HTMLElement} */ element) => element.style,
-  getSelection: () => null,
+  DOMRect,
+  Animation,
   CSS: { supports: () => false, escape: (/** @type {string} */ text) => String(text).replace(/^\d|[^\w\x80-\uffff-]/g, (c) => `\\${c.charCodeAt(0).toString(16)} `) },
   CSSStyleSheet,
-  IntersectionObserver: class IntersectionObserver extends InertObserver {},
+  IntersectionObserver: class IntersectionObserver extends InertObserver {
+    observe() { fake('layout'); }
+  },
+  PerformanceObserver: class PerformanceObserver extends InertObserver { static supportedEntryTypes = /** @type {string[]} */ ([]); },
   ResizeObserver: class ResizeObserver extends InertObserver {},
 
   /** @param {string} media */

@@ -1,6 +1,7 @@
 // The entry point, and the page's event loop.
 import { host } from './host.js';
 import { parser } from './domino.js';
+import './standard.js';
 import { fire } from './events.js';
 import { nextDue, now, runNextTimer, skipTo } from './clock.js';
 import { leavingFor } from './location.js';
@@ -10,13 +11,15 @@ import './nodes.js';
 import './selectors.js';
 import './custom-elements.js';
 import { runDeferred, scriptsFinished } from './scripts.js';
+import { attachDeclared, matchesAnywhere, serializePage } from './shadow.js';
+import { gapsJSON } from './gaps.js';
+import { reportRejections } from './rejections.js';
+import './ranges.js';
+import './tables.js';
 import './xhr.js';
 import './fetch.js';
 import './layout.js';
 import './window.js';
-
-/** How long after the load event a page's timers still run. */
-const TIMER_HORIZON = 5000;
 
 /**
  * @typedef {object} Page As in internal/sandbox/wire.go.
@@ -26,6 +29,7 @@ const TIMER_HORIZON = 5000;
  * @property {string} selector
  * @property {boolean} waitForIdle
  * @property {number} quietMillis
+ * @property {number} horizonMillis
  * @property {number} timeoutMillis
  */
 
@@ -34,6 +38,11 @@ let lastAnswer = 0;
 /** @type {Element[]} */
 const metas = [];
 hooks.connected.push((element) => element.localName === 'meta' && metas.push(element));
+
+function endTask() {
+  host.runMicrotasks();
+  reportRejections();
+}
 
 /**
  * Runs one task. It returns false if nothing is under way, and no timer is due by horizon.
@@ -51,7 +60,7 @@ function step(horizon) {
   } else {
     return false;
   }
-  host.runMicrotasks();
+  endTask();
   return true;
 }
 
@@ -62,7 +71,7 @@ function step(horizon) {
 function announce(target, type, bubbles = false) {
   if (leavingFor()) return;
   fire(target, type, { bubbles });
-  host.runMicrotasks();
+  endTask();
 }
 
 /** @param {DocumentReadyState} readyState */
@@ -73,6 +82,7 @@ function enter(readyState) {
 /** @param {string} html */
 function load(html) {
   parser.parse(html, true);
+  attachDeclared();
   enter('interactive');
   while (!runDeferred() && step(Number.MAX_VALUE));
   announce(document, 'DOMContentLoaded', true);
@@ -86,10 +96,10 @@ function load(html) {
  * Runs the page on as far as its settings say, and reports whether the selector matches.
  * @param {Page} page
  */
-function settle({ selector, waitForIdle, quietMillis, timeoutMillis }) {
-  const horizon = now() + TIMER_HORIZON;
+function settle({ selector, waitForIdle, quietMillis, horizonMillis, timeoutMillis }) {
+  const horizon = now() + horizonMillis;
   while (waitForIdle && step(Math.max(horizon, lastAnswer + quietMillis)));
-  while (selector && !document.querySelector(selector)) {
+  while (selector && !matchesAnywhere(selector)) {
     if (!step(timeoutMillis)) return false;
   }
   return true;
@@ -111,9 +121,10 @@ function isValid(selector) {
  */
 function renderPage(pageJSON, html) {
   Reflect.deleteProperty(globalThis, 'renderPage');
+  Reflect.deleteProperty(globalThis, 'trackRejection');
   /** @type {Page} */
   const page = JSON.parse(pageJSON);
-  if (page.selector && !isValid(page.selector)) return host.finish('', '', false, 'render.selector is not a valid selector');
+  if (page.selector && !isValid(page.selector)) return host.finish('', '', false, 'render.selector is not a valid selector', '');
   document._address = host.resolve(page.url, page.url);
   Object.defineProperty(document, 'characterSet', { value: page.charset.toUpperCase() });
   Object.assign(navigator, { userAgent: page.userAgent, appVersion: page.userAgent });
@@ -122,7 +133,8 @@ function renderPage(pageJSON, html) {
   const matched = settle(page);
   if (leavingFor()) host.navigate('GET', leavingFor());
   const refresh = metas.find((meta) => meta.rooted && meta.getAttribute('http-equiv')?.toLowerCase() === 'refresh');
-  host.finish(document.serialize(), refresh?.getAttribute('content') ?? '', matched, '');
+  const gaps = gapsJSON();
+  host.finish(serializePage(), refresh?.getAttribute('content') ?? '', matched, '', gaps);
 }
 
 Object.assign(globalThis, { renderPage });

@@ -19,6 +19,8 @@ function react() {
 
 /** What other modules do about changes. */
 export const hooks = {
+  /** @type {Map<string, (element: Element) => void>} by the name of an HTML element */
+  created: new Map(),
   /** @type {((element: Element) => void)[]} called in mid-change: use afterChange */
   connected: [],
   /** @type {((root: Node) => void) | undefined} */
@@ -104,13 +106,42 @@ function childrenOf(parent) {
   return children;
 }
 
+let anyShadowTree = false;
+
+/** Until this is called, changes spare the cost of looking for shadow trees, of which domino knows nothing. */
+export function noteShadowTree() {
+  anyShadowTree = true;
+}
+
+/** @param {Node} node */
+export const isConnected = (node) => node.rooted || (anyShadowTree && node.isConnected);
+
+/**
+ * Returns the elements of a tree and of its shadow trees, in order.
+ * @param {Node} root
+ * @param {Element[]} found
+ */
+export function elementsIn(root, found = []) {
+  if (root instanceof Element) {
+    found.push(root);
+    if (anyShadowTree && root._shadow) elementsIn(root._shadow, found);
+  }
+  for (let child = root.firstChild; child; child = child.nextSibling) elementsIn(child, found);
+  return found;
+}
+
+/** @param {Node} root */
+function connectInShadow(root) {
+  for (const element of elementsIn(root)) for (const hook of hooks.connected) hook(element);
+}
+
 /**
  * @param {Node} parent
  * @param {Node[]} removedNodes
  */
 function removed(parent, removedNodes) {
   if (removedNodes.length > 0) record('childList', parent, { removedNodes });
-  if (hooks.disconnected && parent.rooted) removedNodes.forEach(hooks.disconnected);
+  if (hooks.disconnected && isConnected(parent)) removedNodes.forEach(hooks.disconnected);
 }
 
 const { _insertOrReplace: insert } = Node.prototype;
@@ -119,11 +150,12 @@ define(Node.prototype, {
   _insertOrReplace(parent, before, isReplace) {
     if (this === before) return;
     this.parentNode?.removeChild(this);
-    const addedNodes = anyObserver && (this.nodeType === Node.DOCUMENT_FRAGMENT_NODE ? childrenOf(this) : [this]);
+    const added = this.nodeType === Node.DOCUMENT_FRAGMENT_NODE ? childrenOf(this) : [this];
     if (isReplace && before) removed(parent, [before]);
     insert.call(this, parent, before, isReplace);
     if (!parent.rooted) parent.modify(); // domino leaves stale the collections of a detached tree
-    if (addedNodes) record('childList', parent, { addedNodes, nextSibling: isReplace ? null : before });
+    if (anyShadowTree && !parent.rooted && parent.isConnected) added.forEach(connectInShadow);
+    if (anyObserver) record('childList', parent, { addedNodes: added, nextSibling: isReplace ? null : before });
     react();
   },
 
@@ -161,8 +193,12 @@ define(container, {
 define(Element.prototype, {
   // domino calls this for each element that joins a document.
   _roothook() {
-    if (this.ownerDocument === document) for (const hook of hooks.connected) hook(this);
+    if (this.ownerDocument !== document) return;
+    for (const hook of hooks.connected) hook(this);
+    if (anyShadowTree && this._shadow) connectInShadow(this._shadow);
   },
+
+  _created() { hooks.created.get(this.localName)?.(this); },
 });
 
 /**

@@ -1,6 +1,7 @@
 // Requests on their way to the host, which decides what the page may send and see.
 import { toBytes } from './encoding.js';
 import { guarded } from './events.js';
+import { Blob } from './files.js';
 import { host } from './host.js';
 import { resolve } from './location.js';
 
@@ -28,6 +29,7 @@ export const isBusy = () => awaited.size > 0;
 function encodeBody(body) {
   if (body === undefined || body === null) return ['', ''];
   if (body instanceof ArrayBuffer || ArrayBuffer.isView(body)) return [toBytes(body).toBase64(), ''];
+  if (body instanceof Blob) return [body._bytes.toBase64(), body.type];
   if (typeof body === 'object' && body instanceof FormData) {
     const boundary = `----${Math.random().toString(36).slice(2)}`;
     const parts = [...body].map(([name, value]) =>

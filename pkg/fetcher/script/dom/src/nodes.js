@@ -2,6 +2,7 @@
 import { define } from './define.js';
 import { parseInert } from './domino.js';
 import { withNames } from './forms.js';
+import { fake } from './gaps.js';
 import { host } from './host.js';
 
 /**
@@ -48,10 +49,6 @@ for (const collection of [sample.children, sample.getElementsByTagName('p')]) {
   Object.setPrototypeOf(Object.getPrototypeOf(collection), HTMLCollection.prototype);
 }
 
-define(Node.prototype, {
-  getRootNode() { return this.parentNode?.getRootNode() ?? this; },
-});
-
 /** @param {string | symbol} key */
 const dataName = (key) => `data-${String(key).replace(/[A-Z]/g, '-$&').toLowerCase()}`;
 
@@ -89,30 +86,45 @@ define(Document.prototype, {
   hidden: false,
   visibilityState: 'visible',
   styleSheets: [],
+  adoptedStyleSheets: [],
+  fonts: Object.assign(new EventTarget(), { status: 'loaded', ready: Promise.resolve(), load: async () => [], check: () => true, add() {} }),
   hasFocus: () => true,
-
-  /** A range here serves only to parse HTML whose scripts will run. */
-  createRange() {
-    return {
-      selectNode() {},
-      selectNodeContents() {},
-      setStart() {},
-      setEnd() {},
-      /** @param {string} html */
-      createContextualFragment(html) {
-        const { content } = Object.assign(document.createElement('template'), { innerHTML: html });
-        for (const script of content.querySelectorAll('script')) {
-          Object.assign(script, { _already_started: false, _parser_inserted: false });
-        }
-        return content;
-      },
-    };
-  },
 });
+
+for (const name of ['role', 'slot', 'contentEditable', 'nonce']) {
+  Object.defineProperty(Element.prototype, name, {
+    configurable: true,
+    get() { return this.getAttribute(name) ?? (name === 'contentEditable' ? 'inherit' : ''); },
+    set(value) { this.setAttribute(name, value); },
+  });
+}
+
+define(HTMLTitleElement.prototype, {
+  get text() { return this.textContent; },
+  set text(text) { this.textContent = text; },
+});
+
+Object.defineProperty(SVGElement.prototype, 'style', { set(text) { this.setAttribute('style', text); } });
+define(SVGElement.prototype, { get ownerSVGElement() { return this.parentElement?.closest('svg') ?? null; } });
+
+define(HTMLDialogElement.prototype, {
+  show() { this.open = true; },
+  showModal() { this.open = true; },
+  close() { this.open = false; },
+});
+
+define(HTMLMediaElement.prototype, { load() {}, async play() {}, pause() {}, canPlayType: () => '' });
 
 define(globalThis, {
   HTMLCollection,
-  DOMParser: class DOMParser { parseFromString = parseInert; },
+  Audio: function Audio() { return document.createElement('audio'); },
+  DOMParser: class DOMParser {
+    /** @param {string} text */
+    parseFromString(text, type = 'text/html') {
+      if (type !== 'text/html') fake('XML parsing');
+      return parseInert(text);
+    }
+  },
   XMLSerializer: class XMLSerializer { serializeToString = (/** @type {Element} */ node) => node.outerHTML; },
   Image: function Image() { return document.createElement('img'); },
   Option: function Option(text = '', value = text) { return Object.assign(document.createElement('option'), { text, value }); },

@@ -5,8 +5,9 @@ import { parser } from './domino.js';
 import { announceError, fire, reportError } from './events.js';
 import { host } from './host.js';
 import { baseURL, leavingFor, noteBase } from './location.js';
-import { afterChange, hooks } from './mutations.js';
+import { afterChange, hooks, isConnected } from './mutations.js';
 import { send, sendAndWait } from './network.js';
+import { attachDeclared } from './shadow.js';
 
 /** @typedef {{ run?: () => void }} Slot A place in a queue of scripts; run is set once it has arrived. */
 
@@ -82,7 +83,7 @@ function kindOf(script) {
 function prepare(script, parsed) {
   const kind = kindOf(script);
   const external = script.hasAttribute('src');
-  if (script._already_started || script.ownerDocument !== document || !script.rooted || kind === 'data' || (!external && !script.text)) return;
+  if (script._already_started || script.ownerDocument !== document || !isConnected(script) || kind === 'data' || (!external && !script.text)) return;
   script._already_started = true;
 
   if (kind === 'importmap') {
@@ -115,6 +116,7 @@ function prepare(script, parsed) {
 
 document._scriptParsed = (script) => {
   parserDepth++;
+  if (script.rooted) attachDeclared();
   prepare(script, true);
   if (parserDepth === 1) host.runMicrotasks();
   const held = heldText;

@@ -33,7 +33,7 @@ interface Node {
 
 interface Element {
   _customState?: 'custom' | 'failed';
-  _shadow?: ShadowRoot;
+  _shadow?: import('./shadow.js').ShadowRoot;
 }
 
 interface HTMLScriptElement {

@@ -2,7 +2,9 @@
 import { later } from './clock.js';
 import { define, defineLazily, nothing } from './define.js';
 import { toBytes } from './encoding.js';
-import { defineHandlers, fire } from './events.js';
+import { defineHandlers, describeError, fire } from './events.js';
+import { objectURLMethods } from './files.js';
+import { blame, fake, watch } from './gaps.js';
 import { host } from './host.js';
 import { hooks } from './mutations.js';
 
@@ -19,12 +21,14 @@ function loadExtras() {
 }
 
 defineLazily({
-  URL: () => loadExtras()?.URL(),
+  URL: () => Object.assign(loadExtras()?.URL() ?? {}, objectURLMethods),
+  ReadableStream: () => loadExtras()?.streams().ReadableStream,
+  WritableStream: () => loadExtras()?.streams().WritableStream,
+  TransformStream: () => loadExtras()?.streams().TransformStream,
   URLSearchParams: () => loadExtras()?.URLSearchParams(),
-  DOMException: () => loadExtras()?.DOMException(),
   structuredClone: () => loadExtras()?.structuredClone(),
   XPathResult: () => Object(loadExtras()?.xpath()).XPathResult,
-  Intl: () => host.loadIntl() && globalThis.Intl,
+  Intl: () => host.loadIntl() && watch(globalThis.Intl),
 });
 
 class XPathEvaluator {
@@ -94,17 +98,38 @@ class MessageChannel {
   }
 }
 
+/**
+ * Frameworks catch the errors of components, and log them.
+ * @param {unknown[]} args
+ */
+function logError(...args) {
+  const error = args.find((arg) => arg instanceof Error);
+  if (!error) return;
+  blame(describeError(error), '');
+  host.report(`${describeError(error)} (logged by the page)`);
+}
+
+/** Nothing else is there to hear it. */
+class BroadcastChannel extends EventTarget {
+  postMessage() {}
+  close() {}
+}
+
 const randomBelow = (/** @type {number} */ limit) => Math.floor(Math.random() * limit);
 
 define(globalThis, {
   XPathEvaluator,
   Storage,
   MessageChannel,
+  MessagePort,
+  BroadcastChannel,
+  isSecureContext: true,
+  get origin() { return location.origin; },
   localStorage: new Storage(),
   sessionStorage: new Storage(),
   postMessage: (/** @type {unknown} */ data) => later(() => fire(window, 'message', { data, origin: location.origin, source: window })),
 
-  console: new Proxy({}, { get: (own, name) => Reflect.get(own, name) ?? nothing }),
+  console: new Proxy({ error: logError }, { get: (own, name) => Reflect.get(own, name) ?? nothing }),
   name: '',
   opener: null,
   frameElement: null,
@@ -117,16 +142,16 @@ define(globalThis, {
   prompt: () => null,
 
   // Good for the ids that pages make, not for secrets.
-  crypto: {
+  crypto: watch({
     /** @param {ArrayBufferView} array */
     getRandomValues(array) {
       toBytes(array).forEach((_, i, bytes) => { bytes[i] = randomBelow(256); });
       return array;
     },
     randomUUID: () => 'xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx'.replace(/x/g, () => randomBelow(16).toString(16)),
-  },
+  }),
 
-  navigator: {
+  navigator: watch({
     appName: 'Netscape',
     platform: '',
     vendor: '',
@@ -137,13 +162,18 @@ define(globalThis, {
     maxTouchPoints: 0,
     cookieEnabled: true,
     onLine: true,
+    hardwareConcurrency: 1,
     sendBeacon: () => true,
-  },
+  }),
 });
 
+for (const name of ['contentWindow', 'contentDocument']) {
+  Object.defineProperty(HTMLIFrameElement.prototype, name, { configurable: true, get: () => (fake('frames'), null) });
+}
+
 // An element's id is also a global, unless the name is taken.
-hooks.connected.push(({ id }) => {
-  if (!id || id in window) return;
+hooks.connected.push(({ id, rooted }) => {
+  if (!id || !rooted || Object.hasOwn(window, id) || id in Object.prototype || Object.hasOwn(EventTarget.prototype, id)) return;
   Object.defineProperty(Window.prototype, id, {
     configurable: true,
     get: () => document.getElementById(id) ?? undefined,

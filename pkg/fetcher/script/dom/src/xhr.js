@@ -1,5 +1,4 @@
 import { cancel, later } from './clock.js';
-import { parseInert } from './domino.js';
 import { defineHandlers, fire } from './events.js';
 import { host } from './host.js';
 import { bufferOf, headersOf, send, sendAndWait } from './network.js';
@@ -69,12 +68,17 @@ class XMLHttpRequest extends EventTarget {
   get statusText() { return this.status === 200 ? 'OK' : ''; }
   get responseURL() { return this.#resource?.url ?? ''; }
   get responseText() { return this.#resource ? (this.#text ??= host.text(this.#resource.id, this.#charset)) : ''; }
-  get responseXML() { return /html|xml/.test(this.getResponseHeader('content-type') ?? '') ? parseInert(this.responseText) : null; }
+
+  get responseXML() {
+    const type = this.getResponseHeader('content-type') ?? '';
+    return /html|xml/.test(type) ? new DOMParser().parseFromString(this.responseText, type.includes('html') ? 'text/html' : 'text/xml') : null;
+  }
 
   get response() {
     if (this.responseType === '' || this.responseType === 'text') return this.responseText;
     if (!this.#resource) return null;
     if (this.responseType === 'document') return this.responseXML;
+    if (this.responseType === 'blob') return new Blob([bufferOf(this.#resource)], { type: this.getResponseHeader('content-type') ?? '' });
     if (this.responseType !== 'json') return bufferOf(this.#resource);
     try {
       return JSON.parse(this.responseText);

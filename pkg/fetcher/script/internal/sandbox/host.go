@@ -42,6 +42,9 @@ func (w *window) registerHost() error {
 		register("navigate", func(method, url string) { w.parent.tell(Report{Navigation: &Navigation{method, url}}) }),
 		register("loadIntl", func() bool { return intl.Register(w.vm) == nil }),
 		register("loadExtras", func() { w.runScript(extrasBundle, "built-in script") }),
+		register("misses", w.misses.list),
+		register("muteMisses", func(muted bool) { w.misses.muted = muted }),
+		register("lastMiss", w.misses.takeLast),
 		register("finish", w.finish),
 	)
 }
@@ -164,7 +167,7 @@ func (w *window) report(message string) {
 	}
 }
 
-func (w *window) finish(html, refresh string, matched bool, problem string) {
+func (w *window) finish(html, refresh string, matched bool, problem, gaps string) {
 	switch {
 	case problem != "":
 		w.outcome = Outcome{Failure: problem}
@@ -172,5 +175,8 @@ func (w *window) finish(html, refresh string, matched bool, problem string) {
 		w.outcome = Outcome{TooLarge: true}
 	default:
 		w.outcome = Outcome{HTML: strings.ToValidUTF8(html, "\uFFFD"), Refresh: refresh, Matched: matched}
+		if json.Unmarshal([]byte(gaps), &w.outcome.Gaps) != nil {
+			w.outcome.Gaps = Gaps{} // the page has tampered with JSON
+		}
 	}
 }

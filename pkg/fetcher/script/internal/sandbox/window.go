@@ -6,6 +6,7 @@ import (
 
 	"modernc.org/quickjs"
 
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher/script/internal/hooks"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
@@ -18,7 +19,9 @@ type window struct {
 	parent   *parent
 	compiler *compiler
 	vm       *quickjs.VM
+	hooks    *hooks.Hooks
 	modules  modules
+	misses   misses
 
 	lastRequest int
 	resources   map[int]*Resource
@@ -33,7 +36,7 @@ type outOfMemory struct{}
 
 func renderPage(page *Page, parent *parent, compiler *compiler) {
 	w := &window{
-		page: page, parent: parent, compiler: compiler, resources: map[int]*Resource{},
+		page: page, parent: parent, compiler: compiler, resources: map[int]*Resource{}, misses: misses{all: map[string]bool{}},
 		modules: modules{inline: map[string]string{}, moved: map[string]string{}, imports: map[string]string{}},
 	}
 	defer func() {
@@ -46,7 +49,7 @@ func renderPage(page *Page, parent *parent, compiler *compiler) {
 		}
 		parent.tell(Report{Outcome: &w.outcome})
 		if w.vm != nil {
-			w.vm.Close()
+			w.hooks.Close(w.vm)
 		}
 	}()
 	if err := w.run(); err != nil {
@@ -59,6 +62,7 @@ func (w *window) run() (err error) {
 	if w.vm, err = quickjs.NewVM(); err != nil {
 		return err
 	}
+	w.hooks = hooks.Install(w.vm, w.misses.note)
 	// The parent enforces the limit itself. This is for a page that outruns it.
 	w.vm.SetMemoryLimit(uintptr(min(2*uint64(w.page.MaxMemory), uint64(^uintptr(0)))))
 	// By default the collector first runs at 256 KiB, and so several times while the DOM loads.
@@ -70,6 +74,8 @@ func (w *window) run() (err error) {
 	if err := discard(w.vm.EvalBytecodeValue(w.compiler.dom)); err != nil {
 		return err
 	}
+	w.hooks.TrackRejections()
+	clear(w.misses.all) // which were the DOM's own
 	settings, err := json.Marshal(w.page)
 	if err != nil {
 		return err

@@ -31,12 +31,13 @@ type Page struct {
 	MaxMemory int64  `json:"-"`
 	MaxSize   int64  `json:"-"`
 
-	URL         string `json:"url"`
-	Charset     string `json:"charset"`
-	UserAgent   string `json:"userAgent"`
-	Selector    string `json:"selector"`
-	WaitForIdle bool   `json:"waitForIdle"`
-	QuietMillis int64  `json:"quietMillis"`
+	URL           string `json:"url"`
+	Charset       string `json:"charset"`
+	UserAgent     string `json:"userAgent"`
+	Selector      string `json:"selector"`
+	WaitForIdle   bool   `json:"waitForIdle"`
+	QuietMillis   int64  `json:"quietMillis"`
+	HorizonMillis int64  `json:"horizonMillis"`
 	// TimeoutMillis bounds how far the page's clock may run on in search of Selector.
 	TimeoutMillis int64 `json:"timeoutMillis"`
 }
@@ -98,7 +99,20 @@ type Outcome struct {
 	HTML, Refresh string
 	// Matched is false if the page came to rest without the selector.
 	Matched bool
+	Gaps    Gaps
 
 	OutOfMemory, TooLarge bool
 	Failure               string
+}
+
+// Gaps are where a page met the limits of the DOM.
+type Gaps struct {
+	// Sought are the names that it looked for in vain.
+	Sought []string `json:"sought"`
+	// Faked are the features that it used, and got only a pretence of, such as layout.
+	Faked []string `json:"faked"`
+	// Fatal are the names for want of which a script ended.
+	Fatal []string `json:"fatal"`
+	// Errors are those that a gap which has no name might explain.
+	Errors []string `json:"errors"`
 }

@@ -1,0 +1,127 @@
+// Package hooks reaches two features of QuickJS that its Go binding leaves out: the report of promises that
+// are rejected with no handler, and objects that notice which properties are looked up through them in vain.
+// It reads the binding's private fields, so its test must pass with each new version of that.
+package hooks
+
+import (
+	"reflect"
+	"unsafe"
+
+	"modernc.org/libc"
+	"modernc.org/libc/sys/types"
+	lib "modernc.org/libquickjs"
+	"modernc.org/quickjs"
+)
+
+// The globals through which a script and the hooks meet.
+const (
+	// Sentinel is set by Install. It has no properties, and belongs at the end of prototype chains.
+	Sentinel = "host_sentinel"
+	// Tracker is read by TrackRejections, and called with a promise, its reason and, once it has a handler, a third argument.
+	Tracker = "trackRejection"
+)
+
+// Hooks belong to one engine. A process may have only one at a time, on one goroutine.
+type Hooks struct {
+	tls              *libc.TLS
+	runtime, context uintptr
+	missed           func(name string)
+	// names spares converting the same few atoms over and over. It holds a reference to each.
+	names   map[lib.TJSAtom]string
+	tracker *lib.TJSValue
+	// memory is the engine's to read, and must outlive it.
+	memory []uintptr
+}
+
+var (
+	current *Hooks
+	classID lib.TJSClassID
+)
+
+// Install has missed called with the name of each property that a lookup gets as far as the Sentinel for.
+func Install(vm *quickjs.VM, missed func(name string)) *Hooks {
+	fields := reflect.ValueOf(vm).Elem()
+	runtime := fields.FieldByName("runtime").Elem()
+	h := &Hooks{
+		tls: (*libc.TLS)(runtime.FieldByName("tls").UnsafePointer()), runtime: uintptr(runtime.FieldByName("cRuntime").Uint()),
+		context: uintptr(fields.FieldByName("cContext").Uint()), missed: missed, names: map[lib.TJSAtom]string{},
+	}
+	current = h
+	if classID == 0 {
+		classID = lib.XJS_NewClassID(h.tls, store(h, classID))
+	}
+	exotic := store(h, lib.TJSClassExoticMethods{Fget_own_property: pointerTo(getOwnProperty)})
+	lib.XJS_NewClass(h.tls, h.runtime, classID, store(h, lib.TJSClassDef{Fclass_name: h.text("Object"), Fexotic: exotic}))
+	global := lib.XJS_GetGlobalObject(h.tls, h.context)
+	defer lib.XFreeValue(h.tls, h.context, global)
+	lib.XJS_SetPropertyStr(h.tls, h.context, global, h.text(Sentinel), lib.XJS_NewObjectClass(h.tls, h.context, int32(classID)))
+	return h
+}
+
+// TrackRejections starts calling the function that the global Tracker now holds.
+func (h *Hooks) TrackRejections() {
+	global := lib.XJS_GetGlobalObject(h.tls, h.context)
+	defer lib.XFreeValue(h.tls, h.context, global)
+	h.tracker = new(lib.XJS_GetPropertyStr(h.tls, h.context, global, h.text(Tracker)))
+	lib.XJS_SetHostPromiseRejectionTracker(h.tls, h.runtime, pointerTo(trackRejection), 0)
+}
+
+// Close closes the engine too.
+func (h *Hooks) Close(vm *quickjs.VM) error {
+	lib.XJS_SetHostPromiseRejectionTracker(h.tls, h.runtime, 0, 0)
+	if h.tracker != nil {
+		lib.XFreeValue(h.tls, h.context, *h.tracker)
+	}
+	for atom := range h.names {
+		lib.XJS_FreeAtom(h.tls, h.context, atom)
+	}
+	err := vm.Close()
+	for _, block := range h.memory {
+		libc.Xfree(nil, block)
+	}
+	return err
+}
+
+func getOwnProperty(tls *libc.TLS, context, _ uintptr, _ lib.TJSValue, atom lib.TJSAtom) (found int32) {
+	const maxNames = 1 << 14
+	name, known := current.names[atom]
+	if !known && len(current.names) < maxNames {
+		text := lib.XJS_AtomToCStringLen(tls, context, 0, atom)
+		name = libc.GoString(text)
+		lib.XJS_FreeCString(tls, context, text)
+		current.names[lib.XJS_DupAtom(tls, context, atom)] = name
+	}
+	current.missed(name)
+	return 0
+}
+
+func trackRejection(tls *libc.TLS, context uintptr, promise, reason lib.TJSValue, handled int32, _ uintptr) {
+	arguments := [...]lib.TJSValue{promise, reason, *current.tracker}
+	count := 2 + min(handled, 1)
+	stack := tls.Alloc(int(unsafe.Sizeof(arguments)))
+	defer tls.Free(int(unsafe.Sizeof(arguments)))
+	copyTo(stack, arguments)
+	lib.XFreeValue(tls, context, lib.XJS_Call(tls, context, *current.tracker, promise, count, stack))
+}
+
+// store copies a value without Go pointers into memory that the engine may keep the address of.
+func store[T any](h *Hooks, value T) uintptr {
+	block := libc.Xmalloc(h.tls, types.Size_t(unsafe.Sizeof(value)))
+	h.memory = append(h.memory, block)
+	copyTo(block, value)
+	return block
+}
+
+func copyTo[T any](block uintptr, value T) {
+	size := int(unsafe.Sizeof(value))
+	copy(libc.GoBytes(block, size), unsafe.Slice((*byte)(unsafe.Pointer(&value)), size))
+}
+
+func (h *Hooks) text(short string) uintptr {
+	var terminated [32]byte
+	copy(terminated[:], short)
+	return store(h, terminated)
+}
+
+// pointerTo returns a top-level function in the form in which the translated C calls one.
+func pointerTo[F any](function F) uintptr { return *(*uintptr)(unsafe.Pointer(&function)) }
