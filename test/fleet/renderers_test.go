@@ -1,12 +1,15 @@
 package fleet
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/fetchpoint/fetchpoint/internal/testenv"
 	"github.com/fetchpoint/fetchpoint/pkg/client"
@@ -80,4 +83,62 @@ func TestAnEmbeddedFetchWithoutChromiumFailsBrowserTasksAtOnce(t *testing.T) {
 	results := testenv.Results(t, seeder.Run(t, 3))
 	f.want("failed/settings 0 x0", results...)
 	f.wantMessage("Chromium", results[0])
+}
+
+// asksFor is a page that shows what the URL in its query answers.
+var asksFor = answer(200, `<p id="out"></p><script>
+	fetch(location.search.slice(1)).then(r => r.text(), () => 'refused').then(text => { out.textContent = '[' + text + ']' })</script>`, "Content-Type", "text/html")
+
+func TestA429ToASubRequestPausesItsSite(t *testing.T) {
+	var refused atomic.Bool
+	f := newFleet(t, 3, routes{
+		"/app":  asksFor,
+		"/busy": answer(429, "", "Retry-After", "5", "Access-Control-Allow-Origin", "*"),
+		"/once": func(w http.ResponseWriter, r *http.Request) {
+			if refused.Swap(true) {
+				answer(200, "price")(w, r)
+			} else {
+				answer(429, "", "Retry-After", "2")(w, r)
+			}
+		},
+	})
+	f.startWorker(worker.Config{})
+	render := func(url string) *task.FetchResult {
+		return f.fetch("j", task.Task{URL: url, Downloader: fetcher.Auto})[0]
+	}
+
+	own := render(f.Origins[0] + "/app?/once")
+	f.want("ok 200 x2", own)
+	equal(f, "the page is whole", strings.Contains(textOf(own), "[price]"), true)
+	f.wantGap(2*time.Second, f.visitsTo("/once")[0], f.visitsTo("/app")[1])
+
+	other := render(f.Origins[0] + "/app?" + f.Origins[1] + "/busy")
+	f.want("ok 200 x1", other)
+	equal(f, "the errors name the status", strings.Contains(fmt.Sprint(other.ScriptErrors), "answered 429"), true)
+	f.want("ok", f.get(f.Origins[1]+"/after"))
+	f.wantGap(5*time.Second, f.visitsTo("/busy")[0], f.visitsTo("/after")[0])
+
+	f.must(f.client.PauseSite(f.ctx, f.Hosts[2]))
+	f.add("held", task.Task{URL: f.Origins[2] + "/held"})
+	f.awaitReason("paused")
+	equal(f, "a paused site's answer", strings.Contains(textOf(render(f.Origins[0]+"/app?"+f.Origins[2]+"/data")), "[refused]"), true)
+	equal(f, "requests to a paused site", len(f.asked(2)), 0)
+}
+
+func TestARenderedCrawlFollowsRoutesAndKeepsWhatWasLoaded(t *testing.T) {
+	f := newFleet(t, 1, routes{
+		"/old": answer(301, "", "Location", "/app"),
+		"/app": answer(200, `<div id="app"></div><script>fetch('/data' + location.hash.slice(1)).then(() => {
+			app.attachShadow({mode: 'open'}).innerHTML = '<a href="#/a">a</a><a href="#/b">b</a><a href="#top">top</a><a href="/static#part">c</a>' })</script>`,
+			"Content-Type", "text/html"),
+	})
+	f.startWorker(worker.Config{})
+	var got []string
+	f.add("j", task.Task{URL: f.Origins[0] + "/old#/a", Downloader: fetcher.Auto, Crawl: &task.Crawl{Depth: 2, Assets: true}})
+	for _, r := range f.results("j") {
+		f.want("ok", r)
+		got = append(got, strings.TrimPrefix(r.URL, f.Origins[0])+" "+r.Downloader)
+	}
+	slices.Sort(got)
+	equal(f, "results", got, []string{"/app#/a script", "/app#/b script", "/data/a http", "/data/b http", "/old#/a http", "/static http"})
 }

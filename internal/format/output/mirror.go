@@ -91,8 +91,11 @@ func (m *mirror) readIndex() error {
 			return fmt.Errorf("%s: %w", index.Name(), err)
 		}
 		if own, err := task.ParseURL(s.URL); err == nil && s.Outcome.Success() {
+			isRoute := task.Route(s.URL) != ""
 			s.URL = links.WithoutSession(own).String()
-			m.add(s)
+			if !isRoute || m.pages[s.URL] == nil { // a page's routes are all one file
+				m.add(s)
+			}
 		}
 	}
 	return nil

@@ -66,7 +66,7 @@ func (w *window) run() (err error) {
 	// The parent enforces the limit itself. This is for a page that outruns it.
 	w.vm.SetMemoryLimit(uintptr(min(2*uint64(w.page.MaxMemory), uint64(^uintptr(0)))))
 	// By default the collector first runs at 256 KiB, and so several times while the DOM loads.
-	w.vm.SetGCThreshold(8 << 20)
+	w.vm.SetGCThreshold(uintptr(min(w.page.MaxMemory/8, 48<<20)))
 	w.vm.SetModuleLoader(w.loadModule, w.resolveModule)
 	if err := w.registerHost(); err != nil {
 		return err
