@@ -162,12 +162,12 @@ func (m *mirror) write(name string, s *saved) error {
 	}
 	return writeFile(m.root, name, func(w io.Writer) error {
 		out := bufio.NewWriter(w)
-		out.WriteString("\ufeff") // which overrules the charset that the file declares, and stands in for its header's
+		fmt.Fprint(out, "\ufeff") // which overrules the charset that the file declares, and stands in for its header's
 		var err error
 		if recoded {
 			var text string
 			text, err = page.Text()
-			out.WriteString(text)
+			fmt.Fprint(out, text)
 		} else {
 			at, _ := task.ParseURL(s.FinalURL) // it was fetched
 			err = links.Rewrite(out, page, at, func(u task.URL) string { return cmp.Or(relativeLink(name, m.fileFor(u.String())), u.String()) })
@@ -220,14 +220,14 @@ func detectCharset(page *task.Page) error {
 // writeIndex writes a page to start from.
 func (m *mirror) writeIndex(w io.Writer) error {
 	out := bufio.NewWriter(w)
-	out.WriteString("<!doctype html>\n<meta charset=utf-8>\n<title>Mirror</title>\n<ul>\n")
+	fmt.Fprint(out, "<!doctype html>\n<meta charset=utf-8>\n<title>Mirror</title>\n<ul>\n")
 	slices.Sort(m.seeds)
 	for _, url := range slices.Compact(m.seeds) {
 		if link := relativeLink(mirrorIndex, m.fileFor(url)); link != "" {
 			fmt.Fprintf(out, "<li><a href=\"%s\">%s</a>\n", html.EscapeString(link), html.EscapeString(url))
 		}
 	}
-	out.WriteString("</ul>\n")
+	fmt.Fprint(out, "</ul>\n")
 	return out.Flush()
 }
 
