@@ -1,3 +1,7 @@
+// Under the race detector the script engine takes most of a minute for a large library.
+
+//go:build !race
+
 package auto_test
 
 import (
@@ -8,34 +12,8 @@ import (
 	"github.com/fetchpoint/fetchpoint/internal/web/render/rendertest"
 	"github.com/fetchpoint/fetchpoint/internal/web/render/shell"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
-	"github.com/fetchpoint/fetchpoint/pkg/fetcher/auto"
-	"github.com/fetchpoint/fetchpoint/pkg/fetcher/browser"
-	"github.com/fetchpoint/fetchpoint/pkg/fetcher/script"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
-
-type downloaders struct{ script, browser, auto fetcher.Downloader }
-
-// newDownloaders gives script no browser to fall back on.
-func newDownloaders(t testing.TB) downloaders {
-	web := rendertest.HTTP(t)
-	chromium, err := browser.New(browser.Config{HTTP: web, Tabs: 1})
-	if err != nil {
-		t.Skip(err)
-	}
-	engine := script.New(script.Config{HTTP: web, Processes: 1})
-	t.Cleanup(func() {
-		chromium.Close()
-		engine.Close()
-	})
-	return downloaders{engine, chromium, auto.New(auto.Config{HTTP: web, Script: engine, Browser: chromium})}
-}
-
-func newClient(t testing.TB, d fetcher.Downloader, site string) *rendertest.Client {
-	client := rendertest.NewClient(t, d, "")
-	client.Site, client.Settings.Render.Wait = site, fetcher.WaitIdle
-	return client
-}
 
 func TestFrontEndsShowTheTextThatChromiumDoes(t *testing.T) {
 	d := newDownloaders(t)
