@@ -24,11 +24,11 @@ x-worker-environment: &worker-environment
 services:
   nats:
     image: nats:2.15.3-alpine
-    command: [nats-server, --jetstream, --store_dir, /data, --addr, 0.0.0.0, --port, "4222", --http_port, "8222"]
+    command: [nats-server, -c, /etc/fetchpoint/server.conf, --store_dir, /data, --addr, 0.0.0.0, --port, "4222", --http_port, "8222"]
     environment:
       GOMEMLIMIT: 1500MiB # its heap otherwise grows with its block cache
     mem_limit: 2g
-    volumes: ["nats:/data"]
+    volumes: ["nats:/data", "./deployments/nats:/etc/fetchpoint:ro"]
     ports: ["127.0.0.1:4222:4222"]
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8222/healthz"]

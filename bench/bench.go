@@ -14,6 +14,8 @@ import (
 
 // bench is the settings of a run, and what its scenarios share.
 type bench struct {
+	// syncing gives NATS the shipped configuration.
+	syncing            bool
 	rounds             int
 	scale              float64
 	seed               uint64

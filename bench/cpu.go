@@ -24,8 +24,10 @@ func (b *bench) deepWork() workload {
 	return workload{sites: evenly(100, b.sized(500)), shuffled: true}
 }
 
+func (b *bench) broadWork() workload { return workload{sites: evenly(b.sized(20_000), 2)} }
+
 func (b *bench) deep()  { b.compareFleet(b.deepWork()) }
-func (b *bench) broad() { b.compareFleet(workload{sites: evenly(b.sized(20_000), 2)}) }
+func (b *bench) broad() { b.compareFleet(b.broadWork()) }
 func (b *bench) broadHTTPS() {
 	b.compareFleet(workload{sites: evenly(b.sized(10_000), 2), https: true})
 }

@@ -38,6 +38,9 @@ func (b *bench) startFleet(defaults string) *fleet {
 
 func (f *fleet) startNATS() {
 	f.nats = command(f.path("nats-server"), "--addr", "127.0.0.1", "--port", f.natsPort, "--jetstream", "--store_dir", f.store)
+	if f.syncing {
+		f.nats.Args = append(f.nats.Args, "-c", "../deployments/nats/server.conf")
+	}
 	f.nats.Stderr, f.nats.Env = nil, append(f.nats.Env, "GOMEMLIMIT=3500MiB") // for a server with 4 GB
 	f.nats.start()
 	awaitPort(f.natsPort)

@@ -25,6 +25,7 @@ var scenarios = []scenario{
 	{name: "broad", run: (*bench).broad},
 	{name: "broad-https", run: (*bench).broadHTTPS},
 	{name: "embedded", run: (*bench).embedded},
+	{name: "sync", run: (*bench).sync},
 	{name: "domains", run: (*bench).domains},
 	{name: "skew", run: (*bench).skew},
 	{name: "scale-out", run: (*bench).scaleOut},

@@ -1,9 +1,10 @@
 # Build from the repository's root:
 #   docker build -f deployments/Dockerfile -t fetchpoint .
 #   docker build -f deployments/Dockerfile -t fetchpoint:chromium --target chromium .
-ARG GO_IMAGE=golang:1.26.0-bookworm
+# The tags take the latest patch release.
+ARG GO_IMAGE=golang:1.26-bookworm
 ARG SMALL_IMAGE=scratch
-ARG CHROMIUM_IMAGE=debian:12.11-slim
+ARG CHROMIUM_IMAGE=debian:12-slim
 
 FROM --platform=$BUILDPLATFORM ${GO_IMAGE} AS build
 WORKDIR /src

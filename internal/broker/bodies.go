@@ -26,6 +26,14 @@ func chunkedPages(r *task.FetchResult) (pages []*task.Page) {
 	return pages
 }
 
+// ChunkedBytes is at least the size of a result's chunks.
+func ChunkedBytes(r *task.FetchResult) (bytes int64) {
+	for _, page := range chunkedPages(r) {
+		bytes += int64(page.Chunks.Count) * chunkBytes
+	}
+	return bytes
+}
+
 // Attach makes a result's chunked bodies readable, for as long as ctx lasts.
 func (bs Bodies) Attach(ctx context.Context, r *task.FetchResult) {
 	for _, page := range chunkedPages(r) {

@@ -30,7 +30,8 @@ type Config struct {
 
 	// Namespace keeps fleets that share servers apart. It defaults to "fetchpoint".
 	Namespace string
-	// Replicas is the number of copies of each stream. It counts only for whoever connects first.
+	// Replicas is the number of copies of each stream. Zero gives a new fleet three on a cluster, and
+	// leaves an existing one as it is. A higher number than the fleet has adds copies.
 	Replicas int
 	// Log hears of trouble that is being waited out. It defaults to slog.Default.
 	Log *slog.Logger

@@ -33,7 +33,7 @@ func (k bucket) get(ctx context.Context, key string) (value []byte, revision uin
 func (k bucket) put(ctx context.Context, key string, value []byte, ttl time.Duration) error {
 	msg := &nats.Msg{Subject: k.prefix + key, Data: value, Header: nats.Header{}}
 	setTTL(msg, ttl)
-	_, err := k.conn.publish(ctx, "write to "+k.stream, k.ifFull, msg)
+	_, err := k.conn.publish(ctx, "write to "+k.stream, k.stream, k.ifFull, msg)
 	return err
 }
 
@@ -51,12 +51,12 @@ const longestTTL = 100 * 365 * 24 * time.Hour
 func (k bucket) swap(ctx context.Context, key string, value []byte, ttl time.Duration, revision uint64) (uint64, error) {
 	msg := expecting(k.prefix+key, value, revision)
 	setTTL(msg, ttl)
-	seq, err := k.conn.publish(ctx, "write to "+k.stream, k.ifFull, msg)
+	seq, err := k.conn.publish(ctx, "write to "+k.stream, k.stream, k.ifFull, msg)
 	return k.conn.settleSwap(ctx, k.stream, msg, seq, err)
 }
 
 func (k bucket) remove(ctx context.Context, key string) error {
-	_, err := k.conn.publish(ctx, "write to "+k.stream, k.ifFull, &nats.Msg{Subject: k.prefix + key, Header: nats.Header{
+	_, err := k.conn.publish(ctx, "write to "+k.stream, k.stream, k.ifFull, &nats.Msg{Subject: k.prefix + key, Header: nats.Header{
 		"KV-Operation": {"DEL"}, jetstream.MsgTTLHeader: {"1m"},
 	}})
 	return err

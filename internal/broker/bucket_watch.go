@@ -79,7 +79,7 @@ func (w *watcher) follow(ctx context.Context) {
 	defer tail.Stop()
 	changes := Changes{}
 	for d := range tail.Messages {
-		w.apply(changes, strings.TrimPrefix(d.Subject(), w.trim), d.Data())
+		w.apply(changes, strings.TrimPrefix(d.Subject, w.trim), d.Data)
 		if len(changes) > 0 && len(tail.Messages) == 0 {
 			w.report(changes)
 			changes = Changes{}
@@ -87,5 +87,9 @@ func (w *watcher) follow(ctx context.Context) {
 	}
 	if len(changes) > 0 {
 		w.report(changes)
+	}
+	if ctx.Err() == nil {
+		w.conn.warn("cannot follow changes; will try again", "read "+w.stream, tail.Err())
+		_ = clock.Sleep(ctx, clock.System, time.Second) // the caller looks at ctx
 	}
 }

@@ -27,17 +27,24 @@ type conn struct {
 	jet          jetstream.JetStream
 	log          *slog.Logger
 	prefix       string // of stream names
-	replicas     int
 	retryTimeout time.Duration
 	// roundTrip is the time that a ping took before the link was in use.
 	roundTrip time.Duration
+
+	// copies is how many replicas each stream has.
+	copies atomic.Int64
+	// These are zero until the server has refused a batch, or a stream of some size.
+	learntBatchLimit, refusedBytes atomic.Int64
+	groups                         groupCommits
 
 	// seenStreams has the streamKey of each job stream that was there when last used.
 	seenStreams sync.Map
 
 	// warned is when warn last logged, in Unix seconds.
 	warned atomic.Int64
-	denial atomic.Pointer[denial]
+	// polling warns of the first poll.
+	polling sync.Once
+	denial  atomic.Pointer[denial]
 
 	// life ends at close, which then waits for watches.
 	life    context.Context
@@ -55,9 +62,13 @@ func dial(ctx context.Context, config Config, retryTimeout time.Duration) (*conn
 	if !task.ValidName(namespace) || namespace != strings.ToLower(namespace) {
 		return nil, fmt.Errorf("a namespace is %s, in lower case", task.NameRule)
 	}
+	if config.Replicas < 0 || config.Replicas > 5 {
+		return nil, errors.New("NATS keeps from 1 to 5 copies of a stream")
+	}
 	c := &conn{
 		namespace: task.Namespace(namespace), prefix: strings.ToUpper(namespace) + "_",
-		log: cmp.Or(config.Log, slog.Default()), replicas: max(config.Replicas, 1), retryTimeout: 20 * time.Second,
+		log: cmp.Or(config.Log, slog.Default()), retryTimeout: 20 * time.Second,
+		groups: groupCommits{waiting: map[string][]*groupedWrite{}},
 	}
 	c.session, c.endSession = context.WithCancel(context.Background())
 	c.life, c.end = context.WithCancel(context.Background())
@@ -68,13 +79,18 @@ func dial(ctx context.Context, config Config, retryTimeout time.Duration) (*conn
 	}
 	c.roundTrip, _ = c.nc.RTT() // a broken connection shows next
 	if c.jet, err = jetstream.New(c.nc); err == nil {
-		err = c.provision(ctx)
+		err = checkServerVersion(c.nc.ConnectedServerVersion())
+	}
+	if err == nil {
+		err = c.provision(ctx, config.Replicas)
 	}
 	if err != nil {
 		c.nc.Close()
 		return nil, err
 	}
-	c.retryTimeout = retryTimeout
+	if c.retryTimeout = retryTimeout; retryTimeout == Forever && config.Replicas == 0 {
+		c.warnOfOneCopy()
+	}
 	return c, nil
 }
 
@@ -151,7 +167,7 @@ func explainDial(urls string, err error) error {
 	case strings.HasPrefix(err.Error(), "parse "): // quotes the URL, password and all
 		return fmt.Errorf("%s is not a NATS URL, such as nats://127.0.0.1:4222", where)
 	}
-	return fmt.Errorf("cannot reach NATS at %s (%w): check the address, or start one with `nats-server --jetstream`", where, err)
+	return fmt.Errorf("cannot reach NATS at %s (%w): check the address, or start one with `nats-server -c deployments/nats/server.conf --store_dir nats-data`", where, err)
 }
 
 // untilReconnect returns a context that also ends when the connection has been replaced.

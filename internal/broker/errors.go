@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"slices"
 	"strings"
@@ -21,7 +22,7 @@ var ErrReplaced = errors.New("the task stream is not the one that this program s
 var ErrChanged = errors.New("changed by another program")
 
 // ErrNoRoom is what a worker gets, in place of a wait, when a job's stream is full or cannot be
-// made. A client waits, and gets it only if the account may have no more streams.
+// made. A client waits, and gets it only if the account's limits allow no more streams.
 var ErrNoRoom = errors.New("NATS has no room: free some disk, raise the limit or remove a job")
 
 // errAgain asks retry for another attempt.
@@ -29,7 +30,12 @@ var errAgain = errors.New("not ready")
 
 // Error codes of the JetStream API that nats.go does not name.
 const (
-	codeNoRoom            = 10023
+	codeNoResources       = 10023
+	codeMaxConsumers      = 10026
+	codeNotClustered      = 10074
+	codeMaxBytesRequired  = 10113
+	codeNoTier            = 10120
+	codeMaxAckPending     = 10121
 	codeMemoryFull        = 10028
 	codeStorageFull       = 10047
 	codeAccountFull       = 10002
@@ -56,8 +62,21 @@ func full(err error) bool {
 	case hasCode(err, codeNoPeers):
 		return strings.Contains(err.Error(), "insufficient storage") && !strings.Contains(err.Error(), "peer offline")
 	}
-	return errors.Is(err, errHalfFull) || hasCode(err, codeNoRoom, codeMemoryFull, codeStorageFull, codeAccountFull)
+	return errors.Is(err, errHalfFull) || errors.Is(err, errStoreFull) || hasCode(err, codeMemoryFull, codeStorageFull, codeAccountFull)
 }
+
+var errStoreFull = errors.New("the server's max_file_store is used up")
+
+// asWriteError marks the one case in which codeNoResources means that NATS is full: the answer to a publish.
+func asWriteError(err error) error {
+	if hasCode(err, codeNoResources) {
+		return fmt.Errorf("%w: %w", errStoreFull, err)
+	}
+	return err
+}
+
+// unplaced reports whether a cluster has too few nodes up to take a new stream or consumer.
+func unplaced(err error) bool { return hasCode(err, codeNoResources, codeNoPeers) && !full(err) }
 
 // conflicted reports whether a compare-and-set lost.
 func conflicted(err error) bool {

@@ -42,7 +42,7 @@ func (fs Frontiers) newSeenSet(job, name string) *seenSet {
 func (fs Frontiers) NoteSeeds(ctx context.Context, job, name string, seeds []frontier.Seed) error {
 	for part := range slices.Chunk(seeds, frontier.MaxSeeds) {
 		entry := &nats.Msg{Subject: fs.seenSetSubjects(job, name)[0], Data: frontier.SeedEntry(part)}
-		if _, err := fs.publish(ctx, "queue tasks", waitForRoom, entry); err != nil {
+		if _, err := fs.publish(ctx, "queue tasks", fs.tasksStream(), waitForRoom, entry); err != nil {
 			return err
 		}
 	}

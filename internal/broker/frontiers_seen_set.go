@@ -110,7 +110,7 @@ func (s *seenSet) commitAll(ctx context.Context, group []*admission) error {
 			}
 		}
 		complete, err := s.commit(ctx, group, stale)
-		stale = errors.Is(err, ErrChanged)
+		stale = errors.Is(err, ErrChanged) || errors.Is(err, errSmallerBatch)
 		if err == nil {
 			group = group[complete:]
 		} else if !stale {
@@ -123,7 +123,7 @@ func (s *seenSet) commitAll(ctx context.Context, group []*admission) error {
 // commit stores as much of a group as fits in one batch, and returns how many of its admissions are complete.
 // fresh says that the set has just caught up.
 func (s *seenSet) commit(ctx context.Context, group []*admission, fresh bool) (complete int, _ error) {
-	out := &outbox{packer: Packer{Job: s.job}, limit: s.queue.maxMessage()}
+	out := &outbox{packer: Packer{Job: s.job}, limit: s.queue.maxMessage(), parcels: s.queue.batchLimit() - 1}
 	batch := s.set.Begin(out)
 	for complete < len(group) && batch.Add(&group[complete].visit) {
 		complete++
@@ -179,8 +179,9 @@ func (s *seenSet) catchUp(ctx context.Context) error {
 // outbox packs the tasks of one atomic batch.
 type outbox struct {
 	packer Packer
-	limit  int
+	// limit bounds the bytes of a task, and parcels their number.
+	limit, parcels int
 }
 
 func (o *outbox) Add(site string, t *task.Task) error { return o.packer.Add(site, t, o.limit) }
-func (o *outbox) Full() bool                          { return o.packer.Len() >= MaxBatch || o.packer.Bytes() >= MaxBatchBytes }
+func (o *outbox) Full() bool                          { return o.packer.Len() >= o.parcels || o.packer.Bytes() >= MaxBatchBytes }

@@ -68,7 +68,7 @@ func TestASeenSetOfVersion1StillCounts(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	entry := binary.LittleEndian.AppendUint64([]byte("a nonce."), frontier.Hash("http://a.example/1"))
-	must(f.conn.publish(f.ctx, "test", waitForRoom, &nats.Msg{Subject: "fetchpoint.frontier.j.crawl", Data: entry}))
+	must(f.conn.publish(f.ctx, "test", f.conn.tasksStream(), waitForRoom, &nats.Msg{Subject: "fetchpoint.frontier.j.crawl", Data: entry}))
 	f.ok(f.Frontiers.Admit(f.ctx, f.job, "crawl", found(0, 3, 10)))
 	equal(t, "tasks", f.queuedTasks(), 2)
 }

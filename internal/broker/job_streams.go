@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -38,7 +39,7 @@ func (c *conn) publishToJob(ctx context.Context, kind jobStream, job string, msg
 			}
 			c.seenStreams.Store(streamKey{kind, job}, true)
 		}
-		if ack, err = c.jet.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0)); err != nil && !conflicted(err) {
+		if ack, err = c.send(ctx, c.streamOf(kind, job), msg); err != nil && !conflicted(err) {
 			c.forgetStreams(job)
 		}
 		return err
@@ -71,12 +72,47 @@ func (c *conn) ensureJobStream(ctx context.Context, kind jobStream, job string) 
 	return c.createJobStream(ctx, kind, job)
 }
 
+// createJob makes a job's result stream. The others are made on first use, unless the account
+// has limits that might refuse them then.
+func (c *conn) createJob(ctx context.Context, job string) error {
+	tier, _, err := c.account(ctx)
+	if err != nil {
+		return err
+	}
+	kinds := []jobStream{resultsStream}
+	if tier.Limits.MaxStreams > 0 || tier.Limits.MaxBytesRequired {
+		kinds, err = missing(ctx, c, append(kinds, bodiesStream, failedStream, stateStream), func(kind jobStream) string { return c.streamOf(kind, job) })
+		err = cmp.Or(err, checkStreamCount(tier, len(kinds), "job "+job))
+	}
+	for i := 0; i < len(kinds) && err == nil; i++ {
+		err = c.createJobStream(ctx, kinds[i], job)
+	}
+	return err
+}
+
 func (c *conn) createJobStream(ctx context.Context, kind jobStream, job string) error {
-	config := c.streamConfig(c.streamOf(kind, job), c.subject(string(kind), job, ">"))
-	if kind == stateStream {
+	tasks, err := c.info(ctx, c.tasksStream())
+	if err != nil {
+		return err
+	} else if tasks != nil {
+		c.copies.Store(int64(tasks.Config.Replicas)) // another program may have raised it
+	}
+	config, part := c.streamConfig(c.streamOf(kind, job), c.subject(string(kind), job, ">")), smallShare
+	switch kind {
+	case resultsStream:
+		config.AllowAtomicPublish, part = true, largeShare
+	case bodiesStream:
+		part = mediumShare
+	case failedStream:
+		config.AllowAtomicPublish = true
+	case stateStream:
 		config.MaxMsgsPerSubject = 1
 	}
-	_, err := c.jet.CreateStream(ctx, config)
+	err = c.sized(ctx, part, func(maxBytes int64) error {
+		config.MaxBytes = maxBytes
+		_, err := c.jet.CreateStream(ctx, config)
+		return err
+	})
 	if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 		return nil
 	}

@@ -152,9 +152,7 @@ func (js Jobs) writeJob(ctx context.Context, name string, create bool, change fu
 		if isNew {
 			job = &Job{Name: name, Created: time.Now().UTC(), State: Running}
 			records.ifFull = failInWorker
-			err = js.retryWrite(ctx, "make job "+name, failInWorker, func(ctx context.Context) error {
-				return js.createJobStream(ctx, resultsStream, name)
-			})
+			err = js.retryWrite(ctx, "make job "+name, failInWorker, func(ctx context.Context) error { return js.createJob(ctx, name) })
 		}
 		if err != nil {
 			return nil, err

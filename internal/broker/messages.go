@@ -18,6 +18,8 @@ type Message struct {
 	Seq     uint64    `json:"seq"`
 	Data    []byte    `json:"data"`
 	Time    time.Time `json:"time"`
+	// ID is the message id, which for a result is its ResultID. Reads of one message leave it out.
+	ID string `json:"-"`
 }
 
 // query selects one message: by sequence, the last on a subject, or the first on one from a sequence or time.
@@ -43,16 +45,18 @@ func (a *apiAnswer) takeError() error {
 
 // api calls JetStream where nats.go would first look the stream up, or would ask a follower.
 func (c *conn) api(ctx context.Context, what, endpoint string, request []byte, answer interface{ takeError() error }) error {
-	return c.retry(ctx, what, func(ctx context.Context) error {
-		reply, err := c.nc.RequestWithContext(ctx, "$JS.API."+endpoint, request)
-		if err != nil {
-			return err
-		}
-		if err := json.Unmarshal(reply.Data, answer); err != nil {
-			return err
-		}
-		return answer.takeError()
-	})
+	return c.retry(ctx, what, func(ctx context.Context) error { return c.apiOnce(ctx, endpoint, request, answer) })
+}
+
+func (c *conn) apiOnce(ctx context.Context, endpoint string, request []byte, answer interface{ takeError() error }) error {
+	reply, err := c.nc.RequestWithContext(ctx, "$JS.API."+endpoint, request)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(reply.Data, answer); err != nil {
+		return err
+	}
+	return answer.takeError()
 }
 
 // asJSON encodes a value of a type for which that cannot fail.
@@ -102,7 +106,7 @@ func (c *conn) batch(ctx context.Context, stream, subject string, from uint64, l
 			for m, failure := range messages {
 				err = failure
 				if err == nil {
-					found = append(found, &Message{Subject: m.Subject, Seq: m.Sequence, Data: m.Data, Time: m.Time})
+					found = append(found, &Message{Subject: m.Subject, Seq: m.Sequence, Data: m.Data, Time: m.Time, ID: m.Header.Get(jetstream.MsgIDHeader)})
 					pending, _ = strconv.ParseUint(m.Header.Get("Nats-Num-Pending"), 10, 64)
 				}
 			}

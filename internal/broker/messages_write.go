@@ -3,15 +3,41 @@ package broker
 import (
 	"context"
 	"strconv"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// delete removes a message, if it is still there.
+// delete removes a message, if it is still there. A server that has lost its last writes gives their
+// sequences to new messages, so a repeat spares one that was stored after the first attempt.
 func (c *conn) delete(ctx context.Context, stream string, seq uint64) error {
+	began, repeat := time.Now(), false
+	return c.retry(ctx, "delete from "+stream, func(ctx context.Context) error {
+		if repeat {
+			if older, err := c.storedBefore(ctx, stream, seq, began); !older {
+				return err
+			}
+		}
+		repeat = true
+		return c.deleteOnce(ctx, stream, seq)
+	})
+}
+
+// storedBefore reports whether there is a message at seq that was stored before a moment. It compares ages, as the server's clock may differ.
+func (c *conn) storedBefore(ctx context.Context, stream string, seq uint64, moment time.Time) (bool, error) {
+	m, err := c.get(ctx, stream, query{Seq: seq})
+	if m == nil {
+		return false, err
+	}
+	elapsed := time.Since(moment)
+	info, err := c.info(ctx, stream)
+	return err == nil && info != nil && info.TimeStamp.Sub(m.Time) >= elapsed, err
+}
+
+func (c *conn) deleteOnce(ctx context.Context, stream string, seq uint64) error {
 	request := []byte(`{"no_erase":true,"seq":` + strconv.FormatUint(seq, 10) + `}`)
-	err := c.api(ctx, "delete from "+stream, "STREAM.MSG.DELETE."+stream, request, &apiAnswer{})
+	err := c.apiOnce(ctx, "STREAM.MSG.DELETE."+stream, request, &apiAnswer{})
 	if hasCode(err, codeDeleteFailed, codeSequenceNotFound, jetstream.JSErrCodeMessageNotFound, jetstream.JSErrCodeStreamNotFound) {
 		if m, failure := c.get(ctx, stream, query{Seq: seq}); m == nil {
 			return failure
@@ -60,9 +86,9 @@ func sequenceOf(ack *jetstream.PubAck) uint64 {
 	return ack.Sequence
 }
 
-func (c *conn) publish(ctx context.Context, what string, ifFull whenFull, msg *nats.Msg) (seq uint64, err error) {
+func (c *conn) publish(ctx context.Context, what, stream string, ifFull whenFull, msg *nats.Msg) (seq uint64, err error) {
 	err = c.retryWrite(ctx, what, ifFull, func(ctx context.Context) error {
-		ack, err := c.jet.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0))
+		ack, err := c.send(ctx, stream, msg)
 		seq = sequenceOf(ack)
 		return err
 	})

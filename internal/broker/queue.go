@@ -9,7 +9,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/synadia-io/orbit.go/jetstreamext"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -52,14 +51,14 @@ func (q Queue) Publish(ctx context.Context, parcels ...Parcel) error {
 			id = rand.Text() // a lost answer must not queue the parcel twice
 		}
 		msg.Header = nats.Header{jetstream.MsgIDHeader: {id}}
-		_, err := q.publish(ctx, "queue tasks", waitForRoom, msg)
+		_, err := q.publish(ctx, "queue tasks", q.tasksStream(), waitForRoom, msg)
 		return err
 	}
 	if len(parcels) == 1 {
 		return publish(ctx, &parcels[0])
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(32)
+	group.SetLimit(256)
 	for i := range parcels {
 		group.Go(func() error { return publish(ctx, &parcels[i]) })
 	}
@@ -67,17 +66,15 @@ func (q Queue) Publish(ctx context.Context, parcels ...Parcel) error {
 }
 
 // commit stores parcels and a last message atomically, if what that message expects holds.
+// After errSmallerBatch, nothing is stored.
 func (q Queue) commit(ctx context.Context, parcels []Parcel, last *nats.Msg) (seq uint64, err error) {
 	messages := make([]*nats.Msg, 0, len(parcels)+1)
 	for i := range parcels {
 		messages = append(messages, q.parcelMessage(&parcels[i]))
 	}
 	messages = append(messages, last)
-	err = q.retry(ctx, "queue tasks", func(ctx context.Context) error {
-		ack, err := jetstreamext.PublishMsgBatch(ctx, q.jet, messages)
-		if err == nil {
-			seq = ack.Sequence
-		}
+	err = q.retry(ctx, "queue tasks", func(ctx context.Context) (err error) {
+		seq, err = q.sendBatch(ctx, messages)
 		return err
 	})
 	return q.settleSwap(ctx, q.tasksStream(), last, seq, err)
@@ -100,9 +97,9 @@ func (q Queue) Read(ctx context.Context, seq uint64) (*Message, error) {
 	return m, err
 }
 
-// Delete removes a parcel that is finished.
+// Delete removes a parcel that is finished. It tries only once: if NATS has been away, the sequence may be another parcel's.
 func (q Queue) Delete(ctx context.Context, seq uint64) error {
-	return q.delete(ctx, q.tasksStream(), seq)
+	return q.attempt(ctx, func(ctx context.Context) error { return q.deleteOnce(ctx, q.tasksStream(), seq) })
 }
 
 // Rewound reports whether the task stream has lost its last writes since it stored the message
@@ -133,10 +130,10 @@ func (q Queue) Oldest(ctx context.Context, job string) (oldest *Message, err err
 
 // Requeue moves a parcel to the end of the stream.
 func (q Queue) Requeue(ctx context.Context, m *Message) error {
-	if _, err := q.publish(ctx, "queue tasks", waitForRoom, &nats.Msg{Subject: m.Subject, Data: m.Data}); err != nil {
+	if _, err := q.publish(ctx, "queue tasks", q.tasksStream(), waitForRoom, &nats.Msg{Subject: m.Subject, Data: m.Data}); err != nil {
 		return err
 	}
-	return q.Delete(ctx, m.Seq)
+	return q.delete(ctx, q.tasksStream(), m.Seq)
 }
 
 // MaxMessage is the most bytes in one parcel.

@@ -30,11 +30,11 @@ func (q Queue) deleteAll(ctx context.Context, subject string) error {
 			d, ok := tail.within(attemptTimeout / 10) // workers delete these too, so the last may never come
 			more = ok && d.pending > 0
 			if ok {
-				group.Go(func() error { return q.Delete(ctx, d.Seq) })
+				group.Go(func() error { return q.delete(ctx, q.tasksStream(), d.Seq) })
 			}
 		}
 		tail.Stop()
-		group.Go(func() error { return q.Delete(ctx, last.Seq) })
+		group.Go(func() error { return q.delete(ctx, q.tasksStream(), last.Seq) })
 		if err := group.Wait(); err != nil {
 			return err
 		}

@@ -48,8 +48,8 @@ func gather(deliveries <-chan Delivery, limit int, batches chan<- []Message) {
 			if !ok {
 				return
 			}
-			batch = append(batch, Message{Subject: d.Subject(), Seq: d.Seq, Data: d.Data(), Time: d.stored})
-			bytes += len(d.Data())
+			batch = append(batch, d.Message)
+			bytes += len(d.Data)
 		case out <- batch:
 			batch, bytes = nil, 0
 		}

@@ -57,19 +57,11 @@ func TestFollowEndsQuietlyWithItsContext(t *testing.T) {
 	equal(t, "calls", calls, 1)
 }
 
-type sizedMessage struct {
-	jetstream.Msg
-	data []byte
-}
-
-func (m sizedMessage) Subject() string { return "" }
-func (m sizedMessage) Data() []byte    { return m.data }
-
 func TestABatchEndsAtItsCountOrItsBytes(t *testing.T) {
 	for size, want := range map[int]int{1: 6, followBytes / 4: 4} {
 		deliveries, batches := make(chan Delivery, 10), make(chan []Message)
 		for range 10 {
-			deliveries <- Delivery{Msg: sizedMessage{data: make([]byte, size)}}
+			deliveries <- Delivery{Message: Message{Data: make([]byte, size)}}
 		}
 		go gather(deliveries, 6, batches)
 		equal(t, "first batch", len(<-batches), want)

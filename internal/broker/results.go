@@ -72,10 +72,11 @@ func (rs Results) storedResult(ctx context.Context, ack *jetstream.PubAck) (*tas
 // storeResult makes a result smaller, a step at a time, until it fits in a message.
 func (rs Results) storeResult(ctx context.Context, subject string, r task.FetchResult) (_ *jetstream.PubAck, err error) {
 	buffer := resultBuffers.Get().(*[]byte)
-	defer resultBuffers.Put(buffer)
 	upload := &upload{bodies: rs.bodies, job: r.Job, Result: subject}
 	defer func() {
-		if err != nil && upload.revision != 0 {
+		if err == nil {
+			resultBuffers.Put(buffer)
+		} else if upload.revision != 0 {
 			_ = upload.settle(ctx) // or else ClearUploads will
 		}
 	}()

@@ -104,14 +104,14 @@ func (rs Results) findDuplicates(ctx context.Context, job string, after, upTo, c
 	filter := make([]uint64, max(count/4, 1<<16))
 	suspects := map[string]bool{} // true once met in the second pass
 	err = rs.Skim(ctx, job, ResultFilter{}, after, upTo, func(d Delivery) {
-		hash := xxh3.HashString128(d.ID())
+		hash := xxh3.HashString128(d.ID)
 		word := &filter[hash.Hi%uint64(len(filter))]
 		var bits uint64
 		for i := range 5 {
 			bits |= 1 << (hash.Lo >> (6 * i) % 64)
 		}
-		if *word&bits == bits && d.ID() != "" {
-			suspects[d.ID()] = false
+		if *word&bits == bits && d.ID != "" {
+			suspects[d.ID] = false
 		}
 		*word |= bits
 	})
@@ -119,10 +119,10 @@ func (rs Results) findDuplicates(ctx context.Context, job string, after, upTo, c
 		return nil, err
 	}
 	err = rs.Skim(ctx, job, ResultFilter{}, after, upTo, func(d Delivery) {
-		if met, suspect := suspects[d.ID()]; met {
+		if met, suspect := suspects[d.ID]; met {
 			duplicates = append(duplicates, d.Seq)
 		} else if suspect {
-			suspects[d.ID()] = true
+			suspects[d.ID] = true
 		}
 	})
 	return duplicates, err
@@ -177,7 +177,7 @@ func (rs Results) deleteFailuresOf(ctx context.Context, job string, results []ui
 	}
 	var failures []uint64
 	err = rs.skim(ctx, stream, nil, first.Seq-1, math.MaxUint64, func(d Delivery) {
-		result, _ := strconv.ParseUint(d.ID(), 10, 64)
+		result, _ := strconv.ParseUint(d.ID, 10, 64)
 		if _, found := slices.BinarySearch(results, result); found {
 			failures = append(failures, d.Seq)
 		}

@@ -36,7 +36,7 @@ func (f *fixture) removeDuplicates() {
 
 func (f *fixture) resultIDs() string {
 	var ids []string
-	f.ok(f.Results.Skim(f.ctx, "j", ResultFilter{}, 0, math.MaxUint64, func(d Delivery) { ids = append(ids, d.ID()) }))
+	f.ok(f.Results.Skim(f.ctx, "j", ResultFilter{}, 0, math.MaxUint64, func(d Delivery) { ids = append(ids, d.ID) }))
 	return strings.Join(ids, " ")
 }
 

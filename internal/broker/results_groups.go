@@ -31,15 +31,21 @@ func (rs Results) JoinGroup(ctx context.Context, job, name string, filter Result
 	slices.Sort(subjects)
 	err := rs.retry(ctx, "join a group", func(ctx context.Context) (err error) {
 		if g.consumer, err = rs.jet.Consumer(ctx, stream, name); errors.Is(err, jetstream.ErrConsumerNotFound) {
-			g.consumer, err = rs.jet.CreateConsumer(ctx, stream, jetstream.ConsumerConfig{
+			config := jetstream.ConsumerConfig{
 				Durable: name, FilterSubjects: subjects, AckPolicy: jetstream.AckExplicitPolicy,
 				AckWait: GroupAckWait, MaxAckPending: 20_000,
-			})
+			}
+			if g.consumer, err = rs.jet.CreateConsumer(ctx, stream, config); hasCode(err, codeMaxAckPending) {
+				config.MaxAckPending = 0 // the server then picks one within its limit
+				g.consumer, err = rs.jet.CreateConsumer(ctx, stream, config)
+			}
 		}
 		return err
 	})
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, ErrNoJob
+	} else if hasCode(err, codeMaxConsumers) {
+		return nil, fmt.Errorf("group %s needs a consumer, and the account's max_consumers allows no more: raise it, or read without a group", name)
 	} else if err != nil {
 		return nil, err
 	}
@@ -52,7 +58,7 @@ func (rs Results) JoinGroup(ctx context.Context, job, name string, filter Result
 // Fetch takes the results that are ready, or else waits a little for one.
 func (g *Group) Fetch(ctx context.Context) (messages []jetstream.Msg, err error) {
 	for _, fetch := range []func() (jetstream.MessageBatch, error){
-		func() (jetstream.MessageBatch, error) { return g.consumer.FetchNoWait(128) },
+		func() (jetstream.MessageBatch, error) { return g.consumer.FetchNoWait(pullLimit(g.consumer, 128)) },
 		func() (jetstream.MessageBatch, error) {
 			return g.consumer.Fetch(1, jetstream.FetchMaxWait(250*time.Millisecond))
 		},

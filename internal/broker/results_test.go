@@ -61,10 +61,14 @@ func TestStoreCanBeRepeatedUntilThereIsRoom(t *testing.T) {
 
 func TestAnAccountAtItsLimitOfStreamsHasNoRoom(t *testing.T) {
 	t.Parallel()
-	// The three buckets, the task stream and the job's results.
-	config := "accounts { A { jetstream { max_streams: 5 }, users: [{user: a, password: a}] } }\nno_auth_user: a\n"
-	f := newFixture(t, "--config", testenv.WriteFile(t, "nats.conf", config))
-	_, err := f.Jobs.Ensure(f.ctx, "other", func(*Job, bool) error { return nil })
+	config := "accounts { A { jetstream { max_streams: 8 }, users: [{user: a, password: a}] } }\nno_auth_user: a\n"
+	f := newFixture(t, testenv.NATSConfig(t, config)...)
+	// A job from before the limit has only its results.
+	for _, kind := range []jobStream{bodiesStream, failedStream, stateStream} {
+		f.ok(f.conn.jet.DeleteStream(f.ctx, f.conn.streamOf(kind, "j")))
+		f.ok(f.conn.createJobStream(f.ctx, kind, "other"))
+	}
+	_, err := f.Jobs.Ensure(f.ctx, "third", func(*Job, bool) error { return nil })
 	f.fails(err, ErrNoRoom)
 	f.fails(f.State.Put(f.ctx, "j", "key", []byte("value")), ErrNoRoom)
 	_, err = f.State.Swap(f.ctx, "j", "key", []byte("value"), 0)

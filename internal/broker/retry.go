@@ -61,10 +61,14 @@ func (c *conn) retryWrite(ctx context.Context, what string, ifFull whenFull, cal
 		case full(err):
 			c.warn("NATS has no room; waiting. Free some disk, raise the stream's limit or remove a job", what, err)
 			began = time.Now() // it has answered
+		case c.retryTimeout != Forever && time.Since(began) > c.retryTimeout && unplaced(err):
+			return fmt.Errorf("cannot %s: too few of NATS's nodes are up (%w)", what, err)
 		case c.retryTimeout != Forever && time.Since(began) > c.retryTimeout:
 			return fmt.Errorf("cannot %s: NATS has not answered for %s (%w)", what, c.retryTimeout, err)
+		case time.Since(began) > 2*time.Second && unplaced(err):
+			c.warn("too few of NATS's nodes are up; waiting", what, err)
 		case time.Since(began) > 2*attemptTimeout && c.nc.IsConnected():
-			c.warn("NATS is connected but does not answer; waiting. If its disk has been full, make room and restart it", what, err)
+			c.warn("NATS is connected but does not answer; waiting. A node may be down, or need a restart after its disk was full", what, err)
 		case time.Since(began) > 2*time.Second:
 			c.warn("NATS does not answer; waiting", what, err)
 		}

@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"encoding/json"
+	"errors"
 
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
@@ -36,18 +37,20 @@ func (rs Runs) LoadCheckpoint(ctx context.Context, run *Run) (*Checkpoint, error
 }
 
 // Commit stores up to MaxBatch parcels and the checkpoint that follows them. If the task
-// stream is short of room it takes several steps, each all or nothing and with a checkpoint.
+// stream is short of room, or the server limits batches, it takes several steps, each all or nothing and with a checkpoint.
 // After an error, the checkpoint is moved back to count only what is known to be stored.
 func (rs Runs) Commit(ctx context.Context, run *Run, parcels []Parcel, after *Checkpoint) error {
 	defer func() { *after = after.before(parcels) }()
 	for {
-		fitting, err := rs.queue.awaitRoom(ctx, parcels)
+		fitting, err := rs.queue.awaitRoom(ctx, parcels[:min(len(parcels), rs.batchLimit()-1)])
 		if err != nil {
 			return err
 		}
 		step, previous := after.before(parcels[fitting:]), after.seq
 		seq, err := rs.queue.commit(ctx, parcels[:fitting], expecting(rs.checkpointSubject(run), asJSON(step), previous))
-		if err != nil {
+		if errors.Is(err, errSmallerBatch) {
+			continue
+		} else if err != nil {
 			return err
 		}
 		after.seq, parcels = seq, parcels[fitting:]

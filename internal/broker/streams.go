@@ -31,19 +31,19 @@ func (c *conn) tasksStream() string { return c.prefix + "TASKS" }
 
 func (c *conn) streamConfig(name string, subjects ...string) jetstream.StreamConfig {
 	return jetstream.StreamConfig{
-		Name: name, Subjects: subjects, Replicas: c.replicas, Discard: jetstream.DiscardNew, AllowDirect: true,
+		Name: name, Subjects: subjects, Replicas: c.replicas(), Discard: jetstream.DiscardNew, AllowDirect: true,
 		Metadata: map[string]string{formatKey: strconv.Itoa(FormatVersion)},
 	}
 }
 
 // provision makes the shared streams unless the task stream, which is made last, is there.
-func (c *conn) provision(ctx context.Context) error {
+func (c *conn) provision(ctx context.Context, replicas int) error {
 	var info *jetstream.StreamInfo
 	began := time.Now()
 	err := c.retry(ctx, "set up the streams", func(ctx context.Context) error {
 		stream, err := c.jet.Stream(ctx, c.tasksStream())
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			stream, err = c.createShared(ctx)
+			stream, err = c.createReplicated(ctx, replicas)
 		}
 		switch {
 		case err == nil:
@@ -56,7 +56,9 @@ func (c *conn) provision(ctx context.Context) error {
 		}
 		return err
 	})
-	if err != nil {
+	if unplaced(err) {
+		return fmt.Errorf("%w; on a cluster of fewer than %d nodes, give their number with --replicas", err, c.replicas())
+	} else if err != nil {
 		return err
 	}
 	switch version, _ := strconv.Atoi(info.Config.Metadata[formatKey]); {
@@ -65,17 +67,31 @@ func (c *conn) provision(ctx context.Context) error {
 	case version > FormatVersion:
 		return fmt.Errorf("the streams have format version %d, and this program reads up to %d: upgrade it", version, FormatVersion)
 	case !info.Config.AllowAtomicPublish:
-		return fmt.Errorf("NATS %s has no atomic batches: Fetchpoint needs 2.12 or later", c.nc.ConnectedServerVersion())
+		return fmt.Errorf("the stream %s must allow atomic batches (allow_atomic)", c.tasksStream())
 	}
-	c.fleetID, c.replicas = info.Config.Metadata[fleetKey], info.Config.Replicas
-	return nil
+	c.fleetID = info.Config.Metadata[fleetKey]
+	return c.settleReplicas(ctx, info, replicas)
 }
 
-func (c *conn) createShared(ctx context.Context) (jetstream.Stream, error) {
-	for _, bucket := range []string{sitesBucket, jobsBucket, fleetBucket} {
-		_, err := c.jet.CreateKeyValue(ctx, jetstream.KeyValueConfig{
-			Bucket: c.prefix + bucket, Replicas: c.replicas, LimitMarkerTTL: time.Minute,
-			Metadata: c.streamConfig("").Metadata,
+func (c *conn) createShared(ctx context.Context) (stream jetstream.Stream, err error) {
+	buckets, err := missing(ctx, c, []string{sitesBucket, jobsBucket, fleetBucket}, func(name string) string { return c.bucket(name).stream })
+	if err != nil {
+		return nil, err
+	}
+	tier, _, err := c.account(ctx)
+	if err == nil && len(buckets) > 0 { // or else another program is about to finish
+		err = checkStreamCount(tier, len(buckets)+1+len(jobStreams), "a fleet with one job")
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, bucket := range buckets {
+		err := c.sized(ctx, smallShare, func(maxBytes int64) error {
+			_, err := c.jet.CreateKeyValue(ctx, jetstream.KeyValueConfig{
+				Bucket: c.prefix + bucket, Replicas: c.replicas(), MaxBytes: maxBytes, LimitMarkerTTL: time.Minute,
+				Metadata: c.streamConfig("").Metadata,
+			})
+			return err
 		})
 		if err != nil && !errors.Is(err, jetstream.ErrBucketExists) {
 			return nil, err
@@ -84,7 +100,25 @@ func (c *conn) createShared(ctx context.Context) (jetstream.Stream, error) {
 	config := c.streamConfig(c.tasksStream(), c.subject("tasks", ">"), c.subject("checkpoints", ">"), c.subject("frontier", ">"))
 	config.AllowAtomicPublish = true
 	config.Metadata[fleetKey] = rand.Text()[:12]
-	return c.jet.CreateStream(ctx, config)
+	err = c.sized(ctx, largeShare, func(maxBytes int64) (err error) {
+		config.MaxBytes = maxBytes
+		stream, err = c.jet.CreateStream(ctx, config)
+		return err
+	})
+	return stream, err
+}
+
+// missing returns those of some things whose streams do not exist.
+func missing[T any](ctx context.Context, c *conn, things []T, streamOf func(T) string) (absent []T, _ error) {
+	for _, thing := range things {
+		info, err := c.info(ctx, streamOf(thing))
+		if err != nil {
+			return nil, err
+		} else if info == nil {
+			absent = append(absent, thing)
+		}
+	}
+	return absent, nil
 }
 
 // info returns nil if the stream does not exist.

@@ -1,11 +1,15 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/fetchpoint/fetchpoint/internal/base/clock"
 )
 
 // Tail reads a stream in order, and carries on after the server has been away.
@@ -23,15 +27,10 @@ type Tail struct {
 
 // Delivery is a message from a Tail.
 type Delivery struct {
-	jetstream.Msg
-	Seq    uint64
-	stored time.Time
+	Message
 	// pending counts the messages that were stored after this one when it was sent.
 	pending uint64
 }
-
-// ID returns the message id, which for a result is its ResultID, or "".
-func (d Delivery) ID() string { return d.Headers().Get(jetstream.MsgIDHeader) }
 
 // Err returns what ended the tail, once Messages is closed.
 func (t *Tail) Err() error { return t.err }
@@ -89,7 +88,8 @@ func (c *conn) tail(ctx context.Context, stream string, subjects []string, after
 // pull delivers messages from a new consumer. It returns nil when it needs another: after a
 // gap, a reconnection or a silence.
 func (c *conn) pull(ctx context.Context, stream string, config jetstream.ConsumerConfig, deliver func(Delivery)) error {
-	if len(config.FilterSubjects) == 1 {
+	subjects := config.FilterSubjects
+	if len(subjects) == 1 {
 		config.FilterSubject, config.FilterSubjects = config.FilterSubjects[0], nil
 	}
 	connected, cancel := c.untilReconnect(ctx)
@@ -101,28 +101,53 @@ func (c *conn) pull(ctx context.Context, stream string, config jetstream.Consume
 	})
 	if errors.Is(err, jetstream.ErrStreamNotFound) && stream != c.tasksStream() {
 		return ErrNoJob
+	} else if hasCode(err, codeMaxConsumers) {
+		return c.poll(ctx, stream, subjects, config.OptStartSeq, deliver)
 	} else if err != nil {
 		return err
 	}
 	// Nobody need wait for this: an idle consumer is removed anyway.
 	defer c.nc.PublishRequest("$JS.API.CONSUMER.DELETE."+stream+"."+consumer.CachedInfo().Name, c.nc.NewInbox(), nil) //nolint:errcheck // as above
 
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(8<<20), jetstream.PullExpiry(20*time.Second), jetstream.PullHeartbeat(2*time.Second))
+	var size jetstream.PullMessagesOpt = jetstream.PullMaxBytes(pullBytes)
+	if limit := pullLimit(consumer, math.MaxInt); limit < math.MaxInt {
+		size = jetstream.PullMaxMessagesWithBytesLimit(limit, pullBytes)
+	}
+	messages, err := consumer.Messages(size, jetstream.PullExpiry(20*time.Second), jetstream.PullHeartbeat(2*time.Second))
 	if err != nil {
-		return ctx.Err()
+		return c.pause(ctx, connected, stream, err)
 	}
 	defer messages.Stop()
 	defer context.AfterFunc(connected, messages.Stop)()
 	for expected := uint64(1); connected.Err() == nil; expected++ {
 		msg, err := messages.Next()
 		if err != nil {
-			break
+			return c.pause(ctx, connected, stream, err)
 		}
 		meta, err := msg.Metadata()
 		if err != nil || meta.Sequence.Consumer != expected {
 			break
 		}
-		deliver(Delivery{Msg: msg, Seq: meta.Sequence.Stream, stored: meta.Timestamp, pending: meta.NumPending})
+		deliver(Delivery{pending: meta.NumPending, Message: Message{
+			Subject: msg.Subject(), Seq: meta.Sequence.Stream, Data: msg.Data(), Time: meta.Timestamp, ID: msg.Headers().Get(jetstream.MsgIDHeader),
+		}})
+	}
+	return ctx.Err()
+}
+
+const pullBytes = 8 << 20
+
+// pullLimit lowers a number of messages to the server's max_request_batch.
+func pullLimit(consumer jetstream.Consumer, wanted int) int {
+	return min(wanted, cmp.Or(consumer.CachedInfo().Config.MaxRequestBatch, wanted))
+}
+
+// pause keeps a consumer that fails at once from being made again and again.
+func (c *conn) pause(ctx, connected context.Context, stream string, cause error) error {
+	usual := errors.Is(cause, jetstream.ErrNoHeartbeat) || errors.Is(cause, jetstream.ErrConsumerDeleted)
+	if connected.Err() == nil && c.nc.IsConnected() && !usual {
+		c.warn("NATS has ended a read; trying again", "read "+stream, cause)
+		_ = clock.Sleep(connected, clock.System, 250*time.Millisecond) // a new connection is worth trying at once
 	}
 	return ctx.Err()
 }

@@ -19,7 +19,7 @@ func TestATailEndsWhenItsJobIsRemoved(t *testing.T) {
 	must(f.store(success("a")))
 	tail := f.Results.Tail(f.ctx, "j", ResultFilter{}, 0)
 	defer tail.Stop()
-	equal(t, "id", (<-tail.Messages).ID(), "a")
+	equal(t, "id", (<-tail.Messages).ID, "a")
 	f.ok(f.Jobs.Remove(f.ctx, "j"))
 	_, more := <-tail.Messages
 	equal(t, "more", more, false)

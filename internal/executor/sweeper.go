@@ -2,6 +2,7 @@ package executor
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -25,17 +26,28 @@ type Sweeper struct {
 
 	mu      sync.Mutex
 	parcels []uint64
+	// trust covers all of parcels.
+	trust *Trust
 	// deleting counts those of the batch in progress.
 	deleting int
+}
+
+// Trust lasts for as long as the schedule's sequence numbers are known to be those of the task stream.
+type Trust struct {
+	context.Context
+	End context.CancelFunc
 }
 
 // NewSweeper returns the sweeper of an executor's worker. Call Run next.
 func NewSweeper(x *Executor) *Sweeper { return &Sweeper{x: x, added: clock.NewSignal()} }
 
 // Add takes parcels to delete, unless it is far behind: the schedule's offers repeat while NATS is slow.
-func (s *Sweeper) Add(parcels []uint64) {
+func (s *Sweeper) Add(trust *Trust, parcels []uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if trust != s.trust {
+		s.trust, s.parcels = trust, nil
+	}
 	if len(s.parcels) < 8*maxUnswept {
 		s.parcels = append(s.parcels, parcels...)
 		s.added.Raise()
@@ -62,8 +74,8 @@ func (s *Sweeper) Flush() {
 // Run deletes parcels until the worker's life ends.
 func (s *Sweeper) Run() {
 	for s.x.Life.Err() == nil {
-		if batch := s.nextBatch(); len(batch) > 0 {
-			s.delete(batch)
+		if trust, batch := s.nextBatch(); len(batch) > 0 {
+			s.delete(trust, batch)
 		} else {
 			s.x.Scheduler.Nudge()                                   // in case the worker was waiting for this
 			_, _ = s.x.Clock.Wait(s.x.Life, s.added, clock.Forever) // the loop looks at that context
@@ -71,32 +83,38 @@ func (s *Sweeper) Run() {
 	}
 }
 
-func (s *Sweeper) nextBatch() []uint64 {
+func (s *Sweeper) nextBatch() (*Trust, []uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.trust != nil && s.trust.Err() != nil {
+		s.parcels = nil
+	}
 	s.deleting = min(len(s.parcels), sweepBatch)
 	batch := s.parcels[:s.deleting:s.deleting]
 	s.parcels = s.parcels[s.deleting:]
-	return batch
+	return s.trust, batch
 }
 
-func (s *Sweeper) delete(parcels []uint64) {
+// delete ends the trust if NATS does not answer, as it may come back without its last writes.
+func (s *Sweeper) delete(trust *Trust, parcels []uint64) {
 	slices.Sort(parcels) // NATS loads a whole block to delete from it
 	parcels = slices.Compact(parcels)
 	var next atomic.Int64
 	errs, group := make([]error, min(len(parcels), broker.MaxDeletes)), clock.NewGroup(s.x.Clock)
 	for lane := range errs {
 		group.Go(func() {
-			for i := next.Add(1); int(i) <= len(parcels) && errs[lane] == nil; i = next.Add(1) {
-				errs[lane] = s.x.Queue.Delete(s.x.Life, parcels[i-1])
+			for i := next.Add(1); int(i) <= len(parcels) && trust.Err() == nil; i = next.Add(1) {
+				if errs[lane] = s.x.Queue.Delete(trust.Context, parcels[i-1]); errs[lane] != nil {
+					trust.End()
+				}
 			}
 		})
 	}
 	group.Wait()
-	if err := cmp.Or(errs...); err == nil {
+	if err := cmp.Or(errs...); trust.Err() == nil {
 		s.x.Scheduler.Deleted(parcels...)
 		s.x.Fleet.Progressed()
-	} else if s.x.Life.Err() == nil {
+	} else if err != nil && s.x.Life.Err() == nil {
 		s.x.warn("cannot delete finished tasks; will try again", err)
 	}
 }

@@ -48,10 +48,10 @@ type Node struct {
 	life context.Context
 	kill context.CancelCauseFunc
 	link atomic.Pointer[link]
-	// scheduleChecked ends with the connection on which the schedule was last found valid.
-	scheduleChecked atomic.Pointer[context.Context]
-	background      *clock.Group
-	terms           atomic.Int32
+	// trust dates from when the schedule was last found valid.
+	trust      atomic.Pointer[executor.Trust]
+	background *clock.Group
+	terms      atomic.Int32
 }
 
 // Join registers a worker with the fleet. ctx bounds only that. Call Run next.
@@ -161,8 +161,8 @@ func (n *Node) room() int {
 
 // finished passes parcels on for deletion. The schedule offers any that it leaves again.
 func (n *Node) finished(parcels []uint64) {
-	if n.scheduleValid() {
-		n.sweeper.Add(parcels)
+	if trust := n.trust.Load(); trust != nil && trust.Err() == nil {
+		n.sweeper.Add(trust, parcels)
 	}
 }
 

@@ -5,15 +5,16 @@ import (
 	"time"
 
 	"github.com/fetchpoint/fetchpoint/internal/base/clock"
+	"github.com/fetchpoint/fetchpoint/internal/executor"
 )
 
-// After a power cut NATS gives the sequences of lost parcels to new ones, which the schedule
-// would take for the old. So after each connection a worker takes no work, and deletes no
-// parcel, until it has seen that the schedule still describes the task stream.
+// A NATS that does not sync loses its last writes in a power cut, and gives the sequences of lost parcels
+// to new ones. So after each connection, and each delete that got no answer, a worker takes no work
+// and deletes no parcel until it has seen that the schedule still describes the task stream.
 
 func (n *Node) scheduleValid() bool {
-	checked := n.scheduleChecked.Load()
-	return checked != nil && (*checked).Err() == nil
+	trust := n.trust.Load()
+	return trust != nil && trust.Err() == nil
 }
 
 func (n *Node) checkSchedule() {
@@ -21,7 +22,7 @@ func (n *Node) checkSchedule() {
 		connection, cancel := n.Storage.Link.UntilReconnect(n.life)
 		wait := 200 * time.Millisecond // the leader is rebuilding it, or a server is away
 		if n.scheduleFitsStream(connection) {
-			n.scheduleChecked.Store(&connection)
+			n.trust.Store(&executor.Trust{Context: connection, End: cancel})
 			n.scheduler.Nudge()
 			wait = clock.Forever
 		}

@@ -4,13 +4,9 @@ import (
 	"bytes"
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
-	"net"
-	"net/url"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/vmihailenco/msgpack/v5"
@@ -26,14 +22,15 @@ var exchangeScript = redis.NewScript(exchangeSource)
 
 // RedisConfig says where a fleet's tokens are.
 type RedisConfig struct {
-	// URL is redis:// or rediss://. With ?master_name=NAME it names a Sentinel, and &addr=HOST:PORT further ones.
+	// URL is redis:// or rediss://, of a server or any node of a Redis Cluster.
+	// With ?master_name=NAME it names a Sentinel, and &addr=HOST:PORT further ones.
 	URL string
 	// TLS files are optional: CA verifies the server, and Cert and Key identify the client.
 	CA, Cert, Key string
 }
 
 type redisStore struct {
-	client *redis.Client
+	server redisServer
 	prefix string
 	fixed  []string
 	// inspected is the last look at the server that found it fit.
@@ -47,24 +44,30 @@ func NewRedisStore(ctx context.Context, config RedisConfig, fleet string) (Store
 		s.fixed = append(s.fixed, s.prefix+name)
 	}
 	var err error
-	if s.client, err = dialRedis(config, s.onConnect); err != nil {
+	if s.server, err = dialRedis(ctx, config, s.fixed[0], s.onConnect); err != nil {
 		return nil, err
 	}
-	if err := s.client.Ping(ctx).Err(); err != nil {
-		s.client.Close()
-		if _, unreachable := errors.AsType[*net.OpError](err); unreachable {
-			return nil, fmt.Errorf("cannot reach Redis at %s (%w): check the address, or start one with `redis-server`", redactURL(config.URL), err)
-		}
-		return nil, fmt.Errorf("cannot use Redis at %s: %w", redactURL(config.URL), explainRedis(err))
+	if err := s.with(ctx, func(client *redis.Client) error { return client.Ping(ctx).Err() }); err != nil {
+		s.server.Close()
+		return nil, explainDial(config.URL, err)
 	}
 	return s, nil
 }
 
-func (s *redisStore) Exchange(ctx context.Context, r *Request) (*Reply, error) {
-	server, err := s.recentInspection(ctx)
-	if err != nil {
-		return nil, explainRedis(err)
+// with makes a call to the server that holds the fleet's keys.
+func (s *redisStore) with(ctx context.Context, call func(*redis.Client) error) error {
+	client, err := s.server.master(ctx)
+	if err == nil {
+		err = call(client)
 	}
+	if err != nil {
+		s.server.failed(ctx)
+		return explainRedis(err)
+	}
+	return nil
+}
+
+func (s *redisStore) Exchange(ctx context.Context, r *Request) (*Reply, error) {
 	var packed bytes.Buffer
 	encoder := msgpack.NewEncoder(&packed)
 	encoder.UseArrayEncodedStructs(true)
@@ -72,10 +75,17 @@ func (s *redisStore) Exchange(ctx context.Context, r *Request) (*Reply, error) {
 	if err := encoder.Encode(r); err != nil {
 		return nil, err
 	}
-	answer, err := exchangeScript.Run(ctx, s.client, s.keys(r),
-		s.prefix, packed.Bytes(), reservation.Microseconds(), maxNoteBytes, server.runID, server.evicted).Text()
+	var answer string
+	err := s.with(ctx, func(client *redis.Client) error {
+		server, err := s.recentInspection(ctx, client)
+		if err == nil {
+			answer, err = exchangeScript.Run(ctx, client, s.keys(r),
+				s.prefix, packed.Bytes(), reservation.Microseconds(), maxNoteBytes, server.runID, server.evicted).Text()
+		}
+		return err
+	})
 	if err != nil {
-		return nil, explainRedis(err)
+		return nil, err
 	}
 	var decoded Reply
 	return &decoded, msgpack.NewDecoder(strings.NewReader(answer)).Decode(&decoded)
@@ -108,49 +118,16 @@ func (s *redisStore) keys(r *Request) []string {
 	return keys
 }
 
-func (s *redisStore) Scan(ctx context.Context, cursor uint64) ([]string, uint64, error) {
-	pairs, next, err := s.client.HScan(ctx, s.fixed[2], cursor, "", 500).Result()
-	var keys []string
+func (s *redisStore) Scan(ctx context.Context, cursor uint64) (keys []string, next uint64, err error) {
+	var pairs []string
+	err = s.with(ctx, func(client *redis.Client) (err error) {
+		pairs, next, err = client.HScan(ctx, s.fixed[2], cursor, "", 500).Result()
+		return err
+	})
 	for i := 0; i < len(pairs); i += 2 {
 		keys = append(keys, pairs[i])
 	}
 	return keys, next, err
 }
 
-func (s *redisStore) Close() error { return s.client.Close() }
-
-const redisTimeout = 2 * time.Second
-
-func dialRedis(config RedisConfig, onConnect func(context.Context, *redis.Conn) error) (*redis.Client, error) {
-	silenceGoRedis()
-	address := config.URL
-	if !strings.Contains(address, "://") {
-		address = "redis://" + address
-	}
-	parsed, err := url.Parse(address)
-	if err != nil {
-		return nil, errors.New("the Redis URL is not valid; write it as redis://user:password@host:6379/0, with odd characters percent-encoded")
-	}
-	// The scheduler repeats a request itself, under the same number; go-redis must not.
-	if parsed.Query().Has("master_name") {
-		o, err := redis.ParseFailoverURL(address)
-		if err != nil {
-			return nil, err
-		}
-		o.MaxRetries, o.DialerRetries, o.OnConnect, o.ContextTimeoutEnabled = -1, 1, onConnect, true
-		o.DialTimeout, o.ReadTimeout, o.WriteTimeout = redisTimeout, redisTimeout, redisTimeout
-		return redis.NewFailoverClient(o), addCertificates(o.TLSConfig, config)
-	}
-	o, err := redis.ParseURL(address)
-	if err != nil {
-		return nil, err
-	}
-	o.MaxRetries, o.DialerRetries, o.OnConnect, o.ContextTimeoutEnabled = -1, 1, onConnect, true
-	o.DialTimeout, o.ReadTimeout, o.WriteTimeout = redisTimeout, redisTimeout, redisTimeout
-	return redis.NewClient(o), addCertificates(o.TLSConfig, config)
-}
-
-func redactURL(address string) string {
-	address, _, _ = strings.Cut(address, "?")
-	return address[strings.LastIndex(address, "@")+1:]
-}
+func (s *redisStore) Close() error { return s.server.Close() }

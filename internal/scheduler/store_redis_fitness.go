@@ -43,23 +43,27 @@ type inspectable interface {
 
 // onConnect inspects each new connection, as every restart or failover makes one.
 func (s *redisStore) onConnect(ctx context.Context, conn *redis.Conn) error {
-	return s.inspect(ctx, conn)
+	err := s.inspect(ctx, conn)
+	if _, moved := redis.IsMovedError(err); moved {
+		return nil // a node of a cluster that holds other keys
+	}
+	return err
 }
 
-func (s *redisStore) recentInspection(ctx context.Context) (*inspection, error) {
+func (s *redisStore) recentInspection(ctx context.Context, client *redis.Client) (*inspection, error) {
 	if last := s.inspected.Load(); last != nil && time.Since(last.at) < inspectEvery {
 		return last, nil
 	}
-	err := s.inspect(ctx, s.client)
+	err := s.inspect(ctx, client)
 	if err == nil && s.inspected.Load() == nil {
-		err = errors.New("this is a Sentinel: add ?master_name=NAME to the URL")
+		err = errors.New("the master that the Sentinels name is itself a Sentinel")
 	}
 	return s.inspected.Load(), err
 }
 
 func (s *redisStore) inspect(ctx context.Context, server inspectable) error {
 	info, err := server.InfoMap(ctx).Result()
-	if err != nil || info["Server"]["redis_mode"] == "sentinel" {
+	if err != nil || modeOf(info) == "sentinel" {
 		return err
 	}
 	policy := info["Memory"]["maxmemory_policy"]
@@ -73,6 +77,11 @@ func (s *redisStore) inspect(ctx context.Context, server inspectable) error {
 	}
 	s.inspected.Store(found)
 	return nil
+}
+
+// modeOf is "standalone", "sentinel" or "cluster". Valkey has its own name for the field.
+func modeOf(info map[string]map[string]string) string {
+	return cmp.Or(info["Server"]["redis_mode"], info["Server"]["server_mode"])
 }
 
 func explainRedis(err error) error {

@@ -30,7 +30,13 @@ type Fleet struct {
 // StartFleet starts the servers, and no worker.
 func StartFleet(t testing.TB) *Fleet {
 	t.Helper()
-	f := &Fleet{NATS: StartNATS(t), Redis: StartRedis(t), t: t}
+	return StartFleetOn(t, StartNATS(t))
+}
+
+// StartFleetOn is StartFleet for a NATS that is running.
+func StartFleetOn(t testing.TB, nats *NATS) *Fleet {
+	t.Helper()
+	f := &Fleet{NATS: nats, Redis: StartRedis(t), t: t}
 	f.Env = []string{"FETCHPOINT_NATS=" + f.NATS.URL(), "FETCHPOINT_REDIS=" + f.Redis.URL(), "FETCHPOINT_ALLOW_NET=loopback"}
 	return f
 }
@@ -95,6 +101,14 @@ func WriteFile(t testing.TB, name, content string) string {
 		t.Fatal(err)
 	}
 	return path
+}
+
+// ReadFile returns a file's text.
+func ReadFile(t testing.TB, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	check(t, err)
+	return string(data)
 }
 
 // Results reads JSON Lines.

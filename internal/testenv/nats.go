@@ -1,6 +1,10 @@
 package testenv
 
 import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"testing"
 )
@@ -18,11 +22,36 @@ type NATS struct {
 // StartNATS starts a server, with any further arguments.
 func StartNATS(t testing.TB, args ...string) *NATS {
 	t.Helper()
-	n := &NATS{Port: FreePort(t), Store: t.TempDir()}
-	n.Path = NATSServer(t)
+	return StartNATSAt(t, NATSServer(t), t.TempDir(), args...)
+}
+
+// StartNATSAt starts some build of the server on a data folder.
+func StartNATSAt(t testing.TB, program, store string, args ...string) *NATS {
+	t.Helper()
+	n := &NATS{Port: FreePort(t), Store: store}
+	n.Path = program
 	n.Args = append([]string{"--addr", "127.0.0.1", "--port", strconv.Itoa(n.Port), "--jetstream", "--store_dir", n.Store}, args...)
 	n.Restart(t)
 	return n
+}
+
+// NATSConfig returns the arguments that give a server a configuration.
+func NATSConfig(t testing.TB, text string) []string {
+	return []string{"-c", WriteFile(t, "nats.conf", text)}
+}
+
+// NATSRelease returns the path of nats-server at another version, which is kept for later runs.
+func NATSRelease(t testing.TB, version string) string {
+	t.Helper()
+	dir := filepath.Join(Root(), "bin", "test", "nats-"+version)
+	if _, err := os.Stat(filepath.Join(dir, "nats-server")); err != nil {
+		install := exec.Command("go", "install", "-race=false", natsServer+"@v"+version)
+		install.Env = append(slices.Clone(toolEnvironment), "GOBIN="+dir)
+		if output, err := install.CombinedOutput(); err != nil {
+			t.Fatalf("building NATS %s: %v\n%s", version, err, output)
+		}
+	}
+	return filepath.Join(dir, "nats-server")
 }
 
 // NATSServer returns the path of nats-server, at the version in go.mod.

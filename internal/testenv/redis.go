@@ -17,8 +17,14 @@ type Redis struct {
 // StartRedis starts a server, with any further arguments.
 func StartRedis(t testing.TB, args ...string) *Redis {
 	t.Helper()
+	return StartRedisAt(t, "redis-server", args...)
+}
+
+// StartRedisAt starts some other program that takes Redis's arguments, such as Valkey.
+func StartRedisAt(t testing.TB, program string, args ...string) *Redis {
+	t.Helper()
 	r := &Redis{Port: FreePort(t)}
-	r.Path = "redis-server"
+	r.Path = program
 	r.Args = append([]string{"--bind", "127.0.0.1", "--port", strconv.Itoa(r.Port), "--save", "", "--dir", t.TempDir()}, args...)
 	r.Restart(t)
 	return r

@@ -22,6 +22,12 @@ type Relay struct {
 // StartRelay listens on a port of its own.
 func StartRelay(t testing.TB, target int) *Relay {
 	t.Helper()
+	return StartRelayTo(t, func() (net.Conn, error) { return net.Dial("tcp", Address(target)) })
+}
+
+// StartRelayTo is StartRelay with its own way to make a TCP connection to the server.
+func StartRelayTo(t testing.TB, dial func() (net.Conn, error)) *Relay {
+	t.Helper()
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		t.Fatal(err)
@@ -38,7 +44,7 @@ func StartRelay(t testing.TB, target int) *Relay {
 			if err != nil {
 				return
 			}
-			go r.serve(client, target)
+			go r.serve(client, dial)
 		}
 	}()
 	return r
@@ -90,15 +96,16 @@ func (r *Relay) drop(conn *net.TCPConn) {
 	abort(conn)
 }
 
-func (r *Relay) serve(client *net.TCPConn, target int) {
+func (r *Relay) serve(client *net.TCPConn, dial func() (net.Conn, error)) {
 	defer r.drop(client)
 	if !r.passes(client) {
 		return
 	}
-	server, err := net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: target})
+	conn, err := dial()
 	if err != nil {
 		return
 	}
+	server := conn.(*net.TCPConn)
 	defer r.drop(server)
 	var directions sync.WaitGroup
 	directions.Go(func() { r.forward(client, server) })

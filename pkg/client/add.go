@@ -89,7 +89,10 @@ func (c *Client) Publish(ctx context.Context, job string, tasks ...task.Task) er
 	for i := range tasks {
 		u, err := tasks[i].Validate()
 		if err == nil {
-			err = packer.Add(u.Site(), &tasks[i], task.MaxTaskBytes)
+			err = packer.Add(u.Site(), &tasks[i], c.broker.Queue.MaxTask())
+		}
+		if errors.Is(err, broker.ErrTooLarge) {
+			err = fmt.Errorf("%w: it is %s", err, tooLarge(c.broker.Queue.MaxTask()))
 		}
 		if err != nil {
 			return fmt.Errorf("task %d: %w", i, err)
@@ -101,6 +104,13 @@ func (c *Client) Publish(ctx context.Context, job string, tasks ...task.Task) er
 		}
 	}
 	return c.broker.Queue.PublishNew(ctx, packer.TakeAll()...)
+}
+
+func tooLarge(limit int) string {
+	if limit < task.MaxTaskBytes {
+		return fmt.Sprintf("larger than the %d bytes that NATS's max_payload leaves for one", limit)
+	}
+	return fmt.Sprintf("larger than %d bytes", limit)
 }
 
 // OpenJob makes a job, or changes one, so that it is not done until CloseJob. retention may be nil.

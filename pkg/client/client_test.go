@@ -36,7 +36,7 @@ func newRig(t *testing.T) *rig {
 	t.Parallel()
 	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 	t.Cleanup(cancel)
-	r := &rig{T: t, ctx: ctx, server: must(embedded.Start(t.TempDir()))}
+	r := &rig{T: t, ctx: ctx, server: must(embedded.Start(t.TempDir(), embedded.Scratch))}
 	t.Cleanup(func() { r.ok(r.server.Stop()) })
 	r.Client = must(client.Connect(ctx, client.Config{InProcess: r.server, Log: slog.New(slog.NewTextHandler(&r.warnings, nil))}))
 	t.Cleanup(r.Close)

@@ -60,10 +60,15 @@ func (r *reading) handleBatch(ctx context.Context, batch []jetstream.Msg) (err e
 			break
 		}
 	}
+	var failure error
 	if r.options.Commit != nil {
-		if failure := r.options.Commit(0); failure != nil {
-			handled, err = 0, errors.Join(err, failure)
-		}
+		failure = r.options.Commit(0)
+	}
+	if failure == nil {
+		failure = r.sync()
+	}
+	if failure != nil {
+		handled, err = 0, errors.Join(err, failure)
 	}
 	stop()
 	for i, msg := range batch {

@@ -45,7 +45,7 @@ func runWithFleet(m *testing.M) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	server, err := embedded.Start(dir)
+	server, err := embedded.Start(dir, embedded.Scratch)
 	if err != nil {
 		return err
 	}

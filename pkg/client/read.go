@@ -36,6 +36,9 @@ type ReadOptions struct {
 	Resume func(reading string) (Cursor, error)
 	// Commit is called within 10 ms of a result, and at the end, to make lasting what has been handled.
 	Commit func(Cursor) error
+	// Sync is called after Commit and before NATS lets results go, in a group or with Discard.
+	// It is for what costs too much to do in each Commit, such as syncing a file.
+	Sync func() error
 	// Waiting hears that a job to follow does not exist yet.
 	Waiting func()
 	// Crawled is called at the end, if the job is done and its tasks have led to others.
@@ -157,6 +160,9 @@ type reading struct {
 	lastRound         int
 	cursor, committed uint64
 	discarded         uint64
+	// handled are the results with chunked bodies that are still to be discarded, and handledBytes the size of all that are.
+	handled      []*task.FetchResult
+	handledBytes int64
 }
 
 // watchForEnd calls awaitEnd in the background, until stop is called.
@@ -201,6 +207,9 @@ func (r *reading) run(parent context.Context) (err error) {
 			}
 			idle := r.cursor == r.committed
 			err = r.take(ctx, d)
+			if err == nil && r.handledBytes >= discardBytes {
+				err = r.discard(ctx)
+			}
 			if idle {
 				pause.Reset(10 * time.Millisecond)
 			}
@@ -228,7 +237,7 @@ func (r *reading) run(parent context.Context) (err error) {
 
 // fresh reports whether a result is the first for one of the tasks that count.
 func (r *reading) fresh(d broker.Delivery) bool {
-	id := d.ID()
+	id := d.ID
 	if id == "" {
 		return r.prefix == ""
 	}
@@ -250,7 +259,7 @@ func (r *reading) fresh(d broker.Delivery) bool {
 
 func (r *reading) take(ctx context.Context, d broker.Delivery) error {
 	if r.fresh(d) {
-		if err := r.deliver(ctx, d.Data()); err != nil {
+		if err := r.deliver(ctx, d.Data); err != nil {
 			return err
 		}
 	}
@@ -267,15 +276,40 @@ func (r *reading) deliver(ctx context.Context, data []byte) error {
 	if err := r.handle(result); err != nil || !r.options.Discard {
 		return err
 	}
-	return r.broker.Bodies.Discard(ctx, result)
+	r.handledBytes += int64(len(data))
+	if chunked := broker.ChunkedBytes(result); chunked > 0 {
+		r.handled, r.handledBytes = append(r.handled, result), r.handledBytes+chunked
+	}
+	return nil
 }
 
+// discardBytes of handled results are discarded without waiting for the next second.
+const discardBytes = 64 << 20
+
 func (r *reading) discard(ctx context.Context) error {
-	if !r.options.Discard || r.discarded == r.committed {
+	if !r.options.Discard || r.discarded == r.cursor {
 		return nil
 	}
-	r.discarded = r.committed
+	if err := r.commit(); err != nil {
+		return err
+	}
+	if err := r.sync(); err != nil {
+		return err
+	}
+	for _, result := range r.handled {
+		if err := r.broker.Bodies.Discard(ctx, result); err != nil {
+			return err
+		}
+	}
+	r.discarded, r.handled, r.handledBytes = r.cursor, nil, 0
 	return r.broker.Results.Discard(ctx, r.job, r.discarded)
+}
+
+func (r *reading) sync() error {
+	if r.options.Sync == nil {
+		return nil
+	}
+	return r.options.Sync()
 }
 
 func (r *reading) commit() error {

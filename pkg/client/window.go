@@ -189,7 +189,7 @@ func (w *window) store(ctx context.Context) error {
 
 // pack names a task and puts it in its site's parcel. One that is not valid travels too, and gets its result.
 func (w *window) pack(ctx context.Context, given *task.Task) error {
-	t := *given
+	t, limit := *given, w.s.broker.Queue.MaxTask()
 	t.Job, t.State = "", task.State{Key: w.s.run.ID + "." + strconv.FormatInt(w.read, 10)}
 	if at := w.s.checkpoint; given.SchemeGuessed() && (w.read > at.End || at.Guesses) { // a window is resumed as it was first packed
 		t.MarkSchemeGuessed()
@@ -202,10 +202,10 @@ func (w *window) pack(ctx context.Context, given *task.Task) error {
 		if err := w.prepare(ctx, &t, u); err != nil {
 			return err
 		}
-		if err = w.sorter.Add(u.Site(), &t, task.MaxTaskBytes); err == nil {
+		if err = w.sorter.Add(u.Site(), &t, limit); err == nil {
 			return nil
 		}
-		err = fmt.Errorf("task %d is larger than %d bytes", w.read, task.MaxTaskBytes)
+		err = fmt.Errorf("task %d is %s", w.read, tooLarge(limit))
 	}
 	w.rejected++
 	if w.s.options.Rejected != nil {
@@ -214,11 +214,11 @@ func (w *window) pack(ctx context.Context, given *task.Task) error {
 	// These cuts decide the sizes of parcels, which a resumed run must pack as the interrupted one did.
 	stub := task.Task{ID: fmt.Sprintf("%.250s", t.ID), URL: fmt.Sprintf("%.2000s", task.WithoutCredentials(t.URL)), Meta: t.Meta}
 	stub.State = task.State{Key: t.State.Key, Rejected: fmt.Sprintf("%.2000s", err)}
-	if w.sorter.Add(task.NoSite, &stub, task.MaxTaskBytes) == nil {
+	if w.sorter.Add(task.NoSite, &stub, limit) == nil {
 		return nil
 	}
 	stub.Meta = nil
-	return w.sorter.Add(task.NoSite, &stub, task.MaxTaskBytes)
+	return w.sorter.Add(task.NoSite, &stub, limit)
 }
 
 // prepare gives a task its validators, and what the tasks that it leads to will need.

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"log/slog"
 	"os"
@@ -86,6 +87,8 @@ type Embedded struct {
 	Resumed bool
 	// Answered, if set, names the tasks for which that run stored a result. They are skipped.
 	Answered func(job, resultID string) bool
+	// Admit, if set, waits until there is room for a result of about so many bytes. done is called once it is stored.
+	Admit func(ctx context.Context, bytes int64) (done func(), err error)
 }
 
 func (c Config) withDefaults() (Config, error) {

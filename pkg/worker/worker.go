@@ -61,7 +61,11 @@ func (w *Worker) connect(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	options := executor.Options{Limits: limitsOf(config), Downloaders: w.downloaders, Stored: config.Stored}
+	storage := node.StorageOf(w.broker)
 	if embedded := config.Embedded; embedded != nil {
+		if embedded.Admit != nil {
+			storage.Results = admittedResults{storage.Results, embedded}
+		}
 		w.store = scheduler.NewMemoryStore(clock.System, embedded.Resumed)
 		options.Alone, options.Answered = true, embedded.Answered
 	} else if w.store, err = scheduler.NewRedisStore(ctx, config.Redis, string(w.broker.Namespace)+":"+w.broker.FleetID); err != nil {
@@ -69,7 +73,7 @@ func (w *Worker) connect(ctx context.Context, config Config) (err error) {
 	}
 	host, _ := os.Hostname() // only for show
 	w.node, err = node.Join(ctx, node.Config{
-		Clock: clock.System, Log: config.Log, Storage: node.StorageOf(w.broker), Store: w.store, Lease: config.Lease, Grace: config.Grace,
+		Clock: clock.System, Log: config.Log, Storage: storage, Store: w.store, Lease: config.Lease, Grace: config.Grace,
 		Settings: catalog.Settings{Defaults: config.Defaults, Sites: config.Sites, Secrets: config.Secrets},
 		Executor: options,
 		Self: broker.WorkerInfo{

@@ -33,7 +33,7 @@ func readCompose(t *testing.T) *localCompose {
 	must(t, yaml.Unmarshal([]byte(projectFile(t, "docker-compose.yml")), c))
 	pairs := []string{
 		"//nats:", "//127.0.0.1:", "//redis:", "//127.0.0.1:", "0.0.0.0", "127.0.0.1",
-		"/data", t.TempDir(), "${FETCHPOINT_ALLOW_NET:-}", "loopback",
+		"/data", t.TempDir(), "/etc/fetchpoint", projectPath("deployments/nats"), "${FETCHPOINT_ALLOW_NET:-}", "loopback",
 	}
 	for _, port := range []string{"4222", "8222", "6379", "9420", "8420"} {
 		c.ports[port] = testenv.FreePort(t)
@@ -77,6 +77,7 @@ func TestComposeServicesFetch(t *testing.T) {
 	t.Parallel()
 	c := readCompose(t)
 	c.up("nats", "4222")
+	checkSyncs(t, c.ports["8222"])
 	redis, worker := c.up("redis", "6379"), c.up("worker", "9420")
 	c.up("ui", "8420")
 

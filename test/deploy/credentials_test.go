@@ -1,43 +1,17 @@
 package deploy
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
-	"net"
 	"regexp"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nkeys"
 
 	"github.com/fetchpoint/fetchpoint/internal/testenv"
 )
-
-// selfSigned returns the files of a certificate that serves as authority, server and client.
-func selfSigned(t *testing.T) (cert, key string) {
-	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
-	template := &x509.Certificate{
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true, BasicConstraintsValid: true,
-	}
-	template.Subject.CommonName = "test"
-	certDER, err := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
-	must(t, err)
-	keyDER, err := x509.MarshalPKCS8PrivateKey(private)
-	must(t, err)
-	write := func(kind string, der []byte) string {
-		return testenv.WriteFile(t, "file.pem", string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))
-	}
-	return write("CERTIFICATE", certDER), write("PRIVATE KEY", keyDER)
-}
 
 // secureFleet restarts a new fleet's servers with further arguments.
 func secureFleet(t *testing.T, natsArgs, natsEnv, redisArgs []string) *testenv.Fleet {
@@ -53,7 +27,7 @@ func secureFleet(t *testing.T, natsArgs, natsEnv, redisArgs []string) *testenv.F
 
 func TestTokenPasswordAndMutualTLS(t *testing.T) {
 	t.Parallel()
-	cert, key := selfSigned(t)
+	cert, key := testenv.SelfSigned(t, "127.0.0.1")
 	tlsPort := testenv.FreePort(t)
 	fleet := secureFleet(t,
 		[]string{"--auth", "right-token", "--tlsverify", "--tlscert", cert, "--tlskey", key, "--tlscacert", cert}, nil,

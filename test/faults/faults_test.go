@@ -1,13 +1,17 @@
-//go:build unix
+//go:build linux
 
 package faults
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fetchpoint/fetchpoint/internal/testenv"
 )
@@ -37,8 +41,9 @@ const (
 	brief, pastLease = 200 * time.Millisecond, lease * 5 / 4
 	// outlastsPings is long enough for a client to give a silent NATS up.
 	outlastsPings = 14 * time.Second
-	nodeLostKind  = "one NATS node of three lost"
+	nodeLostKind  = "a stream's node lost"
 	leaderKilled  = "leader killed"
+	blackout      = "power cut of everything"
 )
 
 var commonFaults = []fault{
@@ -47,6 +52,20 @@ var commonFaults = []fault{
 	{"worker frozen", workerPart, pastLease, 2 * lease, func(r *rig, victim int) func() { return r.freeze(r.workers[victim]) }},
 	{"seeder killed", seederPart, 0, time.Second, func(r *rig, _ int) func() { r.feeder.kill(); return r.feeder.start }},
 	{"NATS killed", natsPart, brief, 2 * lease, func(r *rig, _ int) func() { return r.killNATS(r.nats...) }},
+	{"power cut of NATS", natsPart, brief, lease, func(r *rig, _ int) func() { return r.cutPower(r.nats...) }},
+	{blackout, natsPart, 0, time.Second, (*rig).cutAllPower},
+	{"account out of storage", natsPart, time.Second, 2 * lease, func(r *rig, _ int) func() {
+		r.limitAccount("1KB", 20)
+		return func() { r.limitAccount("3GB", 20) }
+	}},
+	{"account out of consumers", natsPart, lease, 2 * lease, func(r *rig, victim int) func() {
+		r.limitAccount("3GB", 1)
+		for _, relay := range r.workers[victim].nats { // so that it needs new ones
+			relay.Reset()
+			relay.Mend()
+		}
+		return func() { r.limitAccount("3GB", 20) }
+	}},
 	{"Redis killed", redisPart, 0, pastLease, func(r *rig, _ int) func() {
 		r.redis.Kill()
 		return func() { r.redis.Restart(r.t) }
@@ -66,9 +85,9 @@ var commonFaults = []fault{
 	cut("Redis silent for all", redisPart, true, (*testenv.Relay).Silence),
 }
 
-// nodeLost keeps the node away until the other two are serving every site.
+// nodeLost cuts the power of the node that leads a stream, and keeps it away until the other two are serving every site.
 var nodeLost = fault{nodeLostKind, natsPart, 0, time.Second, func(r *rig, victim int) func() {
-	restart, lostAt := r.killNATS(r.nats[victim]), time.Now()
+	restart, lostAt := r.cutPower(r.nodeLeading(victim)), time.Now()
 	r.incidents = append(r.incidents, incident{kind: nodeLostKind, back: lostAt, midway: true})
 	r.awaitFlow(lostAt)
 	return restart
@@ -96,6 +115,53 @@ func (r *rig) killNATS(nodes ...*testenv.NATS) func() {
 			node.Restart(r.t)
 		}
 	}
+}
+
+// cutPower is killNATS on disks that lose what was not synced.
+func (r *rig) cutPower(nodes ...*testenv.NATS) func() {
+	restart := r.killNATS(nodes...)
+	for i, disk := range r.disks {
+		if slices.Contains(nodes, r.nats[i]) {
+			disk.CutPower()
+		}
+	}
+	return restart
+}
+
+func (r *rig) cutAllPower(int) func() {
+	r.redis.Kill()
+	r.feeder.kill()
+	for _, w := range r.workers {
+		w.Kill()
+	}
+	restartNATS := r.cutPower(r.nats...)
+	return func() {
+		restartNATS()
+		r.redis.Restart(r.t)
+		for _, w := range r.workers {
+			r.launch(w)
+		}
+		r.feeder.start()
+	}
+}
+
+// nodeLeading returns the node that leads one of three streams that all work depends on.
+func (r *rig) nodeLeading(which int) (node *testenv.NATS) {
+	conn, err := nats.Connect(r.nats[0].URL())
+	must(r.t, err)
+	defer conn.Close()
+	js, err := jetstream.New(conn)
+	must(r.t, err)
+	testenv.Eventually(r.t, "the stream has a leader", func() bool {
+		stream, err := js.Stream(r.t.Context(), []string{tasksStream, "FETCHPOINT_RESULTS_" + job, "KV_FETCHPOINT_JOBS"}[which])
+		for i := range r.nats {
+			if err == nil && stream.CachedInfo().Cluster.Leader == fmt.Sprint("node", i) {
+				node = r.nats[i]
+			}
+		}
+		return node != nil
+	})
+	return node
 }
 
 // restoreRedis goes back to the last snapshot: by a restart, or within the running server, which breaks no connection.
@@ -168,7 +234,7 @@ func (r *rig) suffer(random *rand.Rand, faults []fault) {
 // overlap reports whether second can begin while first lasts. Finding the leader, and working
 // on without a node, both need the rest of the fleet.
 func overlap(first, second fault) bool {
-	return first.part != second.part && second.kind != leaderKilled && second.kind != nodeLostKind
+	return first.part != second.part && second.kind != leaderKilled && second.kind != nodeLostKind && first.kind != blackout && second.kind != blackout
 }
 
 // awaitPoster returns a worker that has a POST in flight, or fallback if none does soon.

@@ -56,6 +56,14 @@ type incident struct {
 	midway bool
 }
 
+// crawl is a job on a tree of treePages, which was then removed.
+type crawl struct {
+	job string
+	// cutShort is set if it was removed while it ran, and remains if it is there all the same.
+	cutShort, remains bool
+	results           []*task.FetchResult
+}
+
 // record is all that the judge sees: what the test did, what the origin saw, and what the seeder printed.
 type record struct {
 	delay     time.Duration
@@ -67,6 +75,7 @@ type record struct {
 	visits   []testenv.Visit
 	refusals []refusal
 	results  []*task.FetchResult
+	crawls   []crawl
 }
 
 // The kinds of broken promise.
@@ -78,15 +87,16 @@ const (
 	pauseIgnored  = "Retry-After forgotten"
 	postedTwice   = "POSTs sent twice"
 	slowToResume  = "slow to resume"
+	cameBack      = "removed jobs that came back"
 	shownBreaches = 10
 )
 
 type verdict struct {
-	tasks, requests, pauses    int
-	faults                     map[string]int
-	breaches                   map[string][]string
-	repeats, interrupted, late int
-	resumes                    map[string]time.Duration
+	tasks, requests, pauses, crawls, removed int
+	faults                                   map[string]int
+	breaches                                 map[string][]string
+	repeats, interrupted, late               int
+	resumes                                  map[string]time.Duration
 }
 
 func newVerdict() *verdict {
@@ -99,6 +109,7 @@ func (v *verdict) breach(kind, detail string) { v.breaches[kind] = append(v.brea
 func (v *verdict) judge(r *record) {
 	v.tasks, v.requests, v.pauses = v.tasks+len(r.orders), v.requests+len(r.visits), v.pauses+len(r.refusals)
 	v.judgeResults(r)
+	v.judgeCrawls(r)
 	v.judgeRepeats(r)
 	v.judgeResumption(r)
 	for host := range r.sites {
@@ -131,6 +142,27 @@ func (v *verdict) judgeResults(r *record) {
 	}
 	for id := range results {
 		v.breach(wrongResult, id+" answers no task")
+	}
+}
+
+func (v *verdict) judgeCrawls(r *record) {
+	for _, c := range r.crawls {
+		good := map[string]bool{}
+		for _, result := range c.results {
+			if good[result.URL] {
+				v.breach(printedTwice, result.URL)
+			} else if result.Outcome == task.OK {
+				good[result.URL] = true
+			}
+		}
+		if c.remains {
+			v.breach(cameBack, c.job)
+		}
+		if c.cutShort {
+			v.removed++
+		} else if v.crawls++; len(good) != treePages {
+			v.breach(lost, fmt.Sprintf("%s has %d of %d pages", c.job, len(good), treePages))
+		}
 	}
 }
 
@@ -248,7 +280,8 @@ func (v *verdict) String() string {
 		fmt.Fprintf(&out, "  %-34s %4d, resumed within %.1f s\n", kind, v.faults[kind], v.resumes[kind].Seconds())
 	}
 	fmt.Fprintf(&out, "faults: %d\ntasks: %d\nrequests: %d\nanswers with Retry-After: %d\n", total, v.tasks, v.requests, v.pauses)
-	for _, kind := range []string{lost, printedTwice, wrongResult, tooSoon, pauseIgnored, postedTwice, slowToResume} {
+	fmt.Fprintf(&out, "crawls finished: %d\ncrawls removed while running: %d\n", v.crawls, v.removed)
+	for _, kind := range []string{lost, printedTwice, wrongResult, tooSoon, pauseIgnored, postedTwice, slowToResume, cameBack} {
 		fmt.Fprintf(&out, "%s: %d\n", kind, len(v.breaches[kind]))
 		for _, detail := range v.breaches[kind][:min(len(v.breaches[kind]), shownBreaches)] {
 			fmt.Fprintf(&out, "  %s\n", detail)

@@ -19,14 +19,15 @@ import (
 const (
 	siteDelay = 150 * time.Millisecond
 	// The hosts are steady ones, of which the first has two tokens, then one that often asks
-	// for a short pause, and then those that ask for a long one when told to.
+	// for a short pause, then those that ask for a long one when told to, and last one to crawl.
 	steadySites, strictSites = 4, 3
 	shortPause, longPause    = time.Second, 8 * time.Second
 	// backlog is how many tasks each site is given beyond the last that it was asked for.
 	backlog = 8
 
 	plainPath, slowPath, flakyPath, movedPath, postPath = "/page/", "/slow/", "/flaky/", "/moved/", "/post/"
-	landingPath                                         = "/landing/"
+	landingPath, treePath                               = "/landing/", "/tree/"
+	treePages                                           = 15
 )
 
 // origin is the web of a run, and the source of its tasks.
@@ -56,7 +57,7 @@ func startOrigin(t *testing.T, seed uint64) *origin {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.Web = testenv.StartWeb(t, steadySites+1+strictSites, o.serve)
+	o.Web = testenv.StartWeb(t, steadySites+1+strictSites+1, o.serve)
 	return o
 }
 
@@ -87,7 +88,7 @@ func (o *origin) topUp() (lines string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	kinds := []string{plainPath, plainPath, plainPath, plainPath, slowPath, flakyPath, movedPath, postPath, postPath}
-	for i, host := range o.Hosts {
+	for i, host := range o.Hosts[:len(o.Hosts)-1] {
 		for o.given[host] < o.reached[host]+backlog {
 			o.given[host]++
 			number, kind := o.given[host], kinds[o.random.IntN(len(kinds))]
@@ -110,7 +111,23 @@ func (o *origin) topUp() (lines string) {
 	return lines
 }
 
+func (o *origin) treeRoot(number int) string {
+	return fmt.Sprint(o.Origins[len(o.Origins)-1], treePath, number, "/1")
+}
+
+func serveTree(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "text/html")
+	fmt.Fprint(w, "<a href=1>top</a>")
+	if n, _ := strconv.Atoi(path.Base(r.URL.Path)); 2*n < treePages {
+		fmt.Fprintf(w, "<a href=%d>left</a> <a href=%d>right</a>", 2*n, 2*n+1)
+	}
+}
+
 func (o *origin) serve(w http.ResponseWriter, r *http.Request) {
+	if strings.HasPrefix(r.URL.Path, treePath) {
+		serveTree(w, r)
+		return
+	}
 	if o.answerOddly(w, r) {
 		return
 	}

@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 package faults
 
@@ -13,23 +13,23 @@ import (
 
 var (
 	faultCount  = flag.Int("faults", 0, "how many faults TestRandomFaults injects; by default one of each kind")
+	fleetCount  = flag.Int("fleets", 3, "how many fleets share the faults of a long run; every third is on a cluster")
 	faultSeed   = flag.Uint64("seed", 1, "the seed of TestRandomFaults's schedule and tasks")
 	workerLease = flag.Duration("lease", lease, "the lease of TestRandomFaults's workers")
 )
 
-// TestRandomFaults runs two fleets side by side: one on a single NATS server, and one on a cluster.
+// TestRandomFaults runs fleets side by side, on single NATS servers and on clusters.
 func TestRandomFaults(t *testing.T) {
 	t.Parallel()
-	onServer, onCluster := schedule(rand.New(rand.NewPCG(*faultSeed, 0)), *faultCount)
 	var judging sync.Mutex
 	var fleets sync.WaitGroup
 	v := newVerdict()
-	run := func(name string, replicas int, faults []fault) {
-		t.Run(name, func(t *testing.T) {
-			seed := *faultSeed*10 + uint64(replicas)
-			r, random := startRig(t, seed, replicas), rand.New(rand.NewPCG(seed, 2))
+	run := func(number int, p plan) {
+		t.Run(fmt.Sprintf("fleet %d on %d nodes", number, p.nodes), func(t *testing.T) {
+			seed := *faultSeed*100 + uint64(number)
+			r, random := startRig(t, seed, p.nodes), rand.New(rand.NewPCG(seed, 2))
 			r.long = *faultCount > 0
-			r.suffer(random, faults)
+			r.suffer(random, p.faults)
 			record := r.finish()
 			judging.Lock()
 			defer judging.Unlock()
@@ -39,18 +39,33 @@ func TestRandomFaults(t *testing.T) {
 			}
 		})
 	}
-	fleets.Go(func() { run("one server", 1, onServer) })
-	fleets.Go(func() { run("cluster", 3, onCluster) })
+	for i, p := range schedule(rand.New(rand.NewPCG(*faultSeed, 0)), *faultCount, *fleetCount) {
+		fleets.Go(func() { run(i, p) })
+	}
 	fleets.Wait()
 	fmt.Printf("seed %d\n%s", *faultSeed, v)
 }
 
-// schedule gives the cluster a third of the faults, and in a third of those it loses a node.
-func schedule(random *rand.Rand, count int) (onServer, onCluster []fault) {
+// plan is one fleet's part of a run.
+type plan struct {
+	nodes  int
+	faults []fault
+}
+
+// schedule shares the faults out. In a quarter of its own, a cluster loses a node.
+func schedule(random *rand.Rand, count, fleets int) (plans []plan) {
 	if count == 0 {
 		all := deal(random, commonFaults, len(commonFaults))
-		return all[5:], append([]fault{nodeLost}, all[:5]...)
+		return []plan{{1, all[5:13]}, {1, all[13:]}, {3, append([]fault{nodeLost}, all[:5]...)}}
 	}
-	clusterDeck := append(slices.Repeat([]fault{nodeLost}, len(commonFaults)/2), commonFaults...)
-	return deal(random, commonFaults, count-count/3), deal(random, clusterDeck, count/3)
+	clusterDeck := append(slices.Repeat([]fault{nodeLost}, len(commonFaults)/3), commonFaults...)
+	for i := range fleets {
+		share := count*(i+1)/fleets - count*i/fleets
+		if i%3 == 2 {
+			plans = append(plans, plan{3, deal(random, clusterDeck, share)})
+		} else {
+			plans = append(plans, plan{1, deal(random, commonFaults, share)})
+		}
+	}
+	return plans
 }

@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 package faults
 
@@ -7,9 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -21,11 +21,16 @@ const job = "load"
 
 // rig is a fleet under load. Each worker, and the seeders together, reach the servers through relays of their own.
 type rig struct {
-	t       *testing.T
-	origin  *origin
-	nats    []*testenv.NATS
-	redis   *testenv.Redis
-	workers []*worker
+	t      *testing.T
+	origin *origin
+	nats   []*testenv.NATS
+	// disks are the nodes', or none where they cannot be mounted.
+	disks []*testenv.Disk
+	// natsConfig is the path of the nodes' configuration.
+	natsConfig string
+	redis      *testenv.Redis
+	crawler    *crawler
+	workers    []*worker
 	// seeders has the seeders' relays.
 	seeders  links
 	feeder   *feeder
@@ -60,18 +65,14 @@ func startRig(t *testing.T, seed uint64, replicas int) *rig {
 		t: t, origin: startOrigin(t, seed), throttled: map[string]time.Time{}, snapshot: filepath.Join(data, "dump.rdb"),
 		redis: testenv.StartRedis(t, "--dir", data, "--enable-debug-command", "local"),
 	}
-	if replicas == 1 {
-		r.nats = []*testenv.NATS{testenv.StartNATS(t)}
-	} else {
-		r.nats = testenv.StartNATSCluster(t)
-	}
+	r.startNATS(replicas)
 	var urls []string
 	for _, node := range r.nats {
 		urls = append(urls, node.URL())
 	}
 	r.direct = []string{"FETCHPOINT_NATS=" + strings.Join(urls, ",")}
 	settings := testenv.WriteFile(t, "sites.yaml", r.origin.settings())
-	r.seeder(r.direct, "sites", "apply", "--replicas", strconv.Itoa(replicas), settings).Run(t, 0)
+	r.seeder(r.direct, "sites", "apply", settings).Run(t, 0)
 	r.observe(strings.Join(urls, ","))
 
 	for i := range 3 {
@@ -88,7 +89,45 @@ func startRig(t *testing.T, seed uint64, replicas int) *rig {
 	r.follower = r.seeder(relayed, "results", "--job", job, "--follow").Start(t)
 	testenv.Eventually(t, "results are followed", func() bool { return r.follower.Stdout.String() != "" })
 	r.saveSnapshot()
+	r.crawler = r.startCrawler(relayed)
 	return r
+}
+
+// natsConfig has the shipped sync setting, and limits that a hosted account might.
+const natsConfig = `
+jetstream { sync_interval: always, limits { max_request_batch: 100, max_ack_pending: 100, batch { max_msgs: 10 } } }
+accounts { app { users: [{user: app}], jetstream { max_file: %s, max_consumers: %d, max_streams: 40 } } }
+no_auth_user: app
+max_payload: 512KB`
+
+func (r *rig) startNATS(nodes int) {
+	var stores []string
+	for range nodes {
+		if disk, err := testenv.TryDisk(r.t, 2000); err == nil {
+			r.disks, stores = append(r.disks, disk), append(stores, disk.Dir)
+		} else if *faultCount > 0 {
+			r.t.Fatalf("a long run needs root and loop devices, to cut the power: %v", err)
+		} else {
+			stores = append(stores, r.t.TempDir())
+		}
+	}
+	r.natsConfig = testenv.WriteFile(r.t, "nats.conf", fmt.Sprintf(natsConfig, "3GB", 20))
+	if nodes == 1 {
+		r.nats = []*testenv.NATS{testenv.StartNATSAt(r.t, testenv.NATSServer(r.t), stores[0], "-c", r.natsConfig)}
+	} else {
+		r.nats = testenv.StartNATSClusterAt(r.t, stores, "-c", r.natsConfig)
+	}
+}
+
+// limitAccount changes the account's limits in the running servers.
+func (r *rig) limitAccount(storage string, consumers int) {
+	must(r.t, os.WriteFile(r.natsConfig, fmt.Appendf(nil, natsConfig, storage, consumers), 0o600))
+	for _, node := range r.nats {
+		reloads := func() int { return strings.Count(node.Stderr.String(), "Reloaded server configuration") }
+		before := reloads()
+		node.Signal(syscall.SIGHUP)
+		testenv.Eventually(r.t, "NATS has read its configuration", func() bool { return reloads() > before })
+	}
 }
 
 // link makes relays to every server, and returns the variables that name them.
@@ -191,6 +230,7 @@ func (r *rig) startLongPause() {
 // finish ends the input, waits for the job, and returns what there is to judge.
 func (r *rig) finish() *record {
 	r.feeder.endInput()
+	crawls := r.crawler.finish()
 	if status := r.feeder.seeder.Wait(); status != 0 {
 		r.t.Errorf("seeder add ended with status %d", status)
 	}
@@ -211,5 +251,6 @@ func (r *rig) finish() *record {
 	}
 	record := r.origin.record()
 	record.incidents, record.freezes, record.results = r.incidents, r.freezes, testenv.Results(r.t, all.Stdout.String())
+	record.crawls = crawls
 	return record
 }

@@ -80,7 +80,9 @@ func (l *load) addMixed(w *web, site, otherSite, tag string) *load {
 	for _, page := range []string{"/page/?", "/flaky/?", "/busy/1?"} {
 		l.add(line{URL: site + page + tag + "-proxied", Proxy: w.proxy}, want{})
 	}
-	l.crawl(site, tag)
+	if tag != "current" { // workers are upgraded before seeders, so no released one meets a crawl of this seeder
+		l.crawl(site, tag)
+	}
 	return l
 }
 

@@ -1,4 +1,15 @@
 apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: nats
+data:
+  server.conf: |
+    jetstream {
+      sync_interval: always
+      max_file_store: 45GB # below the volume's size
+    }
+---
+apiVersion: v1
 kind: Service
 metadata:
   name: nats
@@ -25,7 +36,7 @@ spec:
       containers:
         - name: nats
           image: nats:2.15.3-alpine
-          command: [nats-server, --jetstream, --store_dir, /data, --http_port, "8222"]
+          command: [nats-server, -c, /etc/fetchpoint/server.conf, --store_dir, /data, --http_port, "8222"]
           env:
             - {name: GOMEMLIMIT, value: 1500MiB} # its heap otherwise grows with its block cache
           ports: [{name: client, containerPort: 4222}, {name: monitor, containerPort: 8222}]
@@ -36,7 +47,9 @@ spec:
             requests: {cpu: 500m, memory: 2Gi}
             limits: {memory: 2Gi}
           securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
-          volumeMounts: [{name: data, mountPath: /data}]
+          volumeMounts: [{name: data, mountPath: /data}, {name: config, mountPath: /etc/fetchpoint}]
+      volumes:
+        - {name: config, configMap: {name: nats}}
   volumeClaimTemplates:
     - metadata: {name: data}
       spec:

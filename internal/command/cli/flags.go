@@ -50,7 +50,7 @@ func NATSFlags(flags *pflag.FlagSet, config *broker.Config) {
 		f.StringVar(&config.Cert, "nats-cert", "", "PEM `FILE` of a client certificate for NATS")
 		f.StringVar(&config.Key, "nats-key", "", "PEM `FILE` of that certificate's key")
 		f.StringVar(&config.Namespace, "namespace", "fetchpoint", "`NAME` that keeps this fleet apart from others on the same servers")
-		f.IntVar(&config.Replicas, "replicas", 1, "copies of each stream, if this command is the first to connect")
+		f.IntVar(&config.Replicas, "replicas", 0, "`COPIES` of each stream: by default 3 on a cluster; a higher number adds copies to a running fleet")
 	})
 }
 

@@ -2,10 +2,12 @@
 package embedded
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -25,7 +27,22 @@ type Server struct {
 	Resumed bool
 	dir     string
 	lock    *flock.Flock
+	space   *space
+	// life ends when the server stops, or can no longer write.
+	life     context.Context
+	end      context.CancelCauseFunc
+	watching sync.WaitGroup
 }
+
+// Mode says how long a folder's data must last.
+type Mode int
+
+const (
+	// Durable data outlasts a power cut, so that its run can be resumed.
+	Durable Mode = iota
+	// Scratch data ends with its run, and results are dropped as they are read.
+	Scratch
+)
 
 // Exists reports whether a folder holds an embedded server's data.
 func Exists(dir string) bool {
@@ -34,15 +51,20 @@ func Exists(dir string) bool {
 }
 
 // Start opens or makes a data folder. NATS does not lock it, so this does.
-func Start(dir string) (*Server, error) {
+func Start(dir string, mode Mode) (*Server, error) {
 	s := &Server{dir: dir, lock: flock.New(filepath.Join(dir, lockFile))}
 	if err := s.acquire(); err != nil {
 		return nil, err
 	}
 	s.Resumed = Exists(dir)
 	var err error
-	s.Server, err = server.NewServer(&server.Options{DontListen: true, NoSigs: true, NoLog: true, JetStream: true, StoreDir: dir})
+	s.life, s.end = context.WithCancelCause(context.Background())
+	s.Server, err = server.NewServer(&server.Options{
+		DontListen: true, NoSigs: true, NoLog: true, JetStream: true, StoreDir: dir, SyncAlways: mode == Durable,
+		JetStreamMaxMemory: 1 << 30, JetStreamMaxStore: 1 << 60, // space sets the real limit
+	})
 	if err == nil {
+		s.SetLogger(writeFailures{dir, s.end}, false, false)
 		s.Start()
 		if !s.ready() {
 			s.Shutdown()
@@ -52,7 +74,24 @@ func Start(dir string) (*Server, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.lock.Unlock())
 	}
+	s.space = &space{server: s.Server, dir: dir, bounded: mode == Scratch}
+	s.space.measure()
+	s.watching.Go(func() { s.space.watch(s.life) })
 	return s, nil
+}
+
+// UntilFailure returns a context that also ends, with ErrDiskFull, if the server can no longer write.
+func (s *Server) UntilFailure(ctx context.Context) (context.Context, context.CancelCauseFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	context.AfterFunc(s.life, func() { cancel(context.Cause(s.life)) })
+	return ctx, cancel
+}
+
+func (s *Server) shutDown() {
+	s.end(nil)
+	s.watching.Wait()
+	s.Shutdown()
+	s.WaitForShutdown()
 }
 
 func (s *Server) acquire() error {
@@ -77,15 +116,13 @@ func (s *Server) ready() bool { return s.JetStreamEnabled() && s.ReadyForConnect
 
 // Stop ends the server, and keeps its data.
 func (s *Server) Stop() error {
-	s.Shutdown()
-	s.WaitForShutdown()
+	s.shutDown()
 	return s.lock.Unlock()
 }
 
 // Discard ends the server, and removes its folder.
 func (s *Server) Discard() error {
-	s.Shutdown()
-	s.WaitForShutdown()
+	s.shutDown()
 	// Half a store must never be taken for an interrupted run.
 	err := os.Rename(filepath.Join(s.dir, storeFolder), filepath.Join(s.dir, fmt.Sprint("discarded-", time.Now().UnixNano())))
 	return errors.Join(err, s.lock.Unlock(), removeFolder(s.dir))

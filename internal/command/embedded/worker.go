@@ -21,7 +21,7 @@ func Defaults() fetcher.Settings {
 
 // NewWorker returns the server's one worker.
 func (s *Server) NewWorker(ctx context.Context, config worker.Config) (*worker.Worker, error) {
-	config.NATS.InProcess, config.Embedded, config.Defaults = s, &worker.Embedded{Resumed: s.Resumed}, new(Defaults())
+	config.NATS.InProcess, config.Embedded, config.Defaults = s, &worker.Embedded{Resumed: s.Resumed, Admit: s.space.admit}, new(Defaults())
 	if s.Resumed {
 		answered, err := answeredTasks(ctx, config.NATS)
 		if err != nil {
@@ -47,7 +47,7 @@ func answeredTasks(ctx context.Context, config broker.Config) (map[string]*keyse
 		if unfinished {
 			keys := new(keyset.Set)
 			answered[job.Name] = keys
-			failure = b.Results.Skim(ctx, job.Name, broker.ResultFilter{}, 0, math.MaxUint64, func(d broker.Delivery) { keys.Add(d.ID()) })
+			failure = b.Results.Skim(ctx, job.Name, broker.ResultFilter{}, 0, math.MaxUint64, func(d broker.Delivery) { keys.Add(d.ID) })
 		}
 		err = errors.Join(err, failure)
 	}

@@ -39,7 +39,7 @@ func (s *seeder) connected(run func(ctx context.Context, c *client.Client, args 
 			if !embedded.Exists(dir) {
 				return cli.Usagef("%s holds no jobs: `seeder fetch --data %[1]s` puts them there", dir)
 			}
-			server, failure := embedded.Start(dir)
+			server, failure := embedded.Start(dir, embedded.Durable)
 			if failure != nil {
 				return failure
 			}

@@ -120,13 +120,13 @@ func (f *fetching) runEmbedded(cmd *cobra.Command) (err error) {
 	if f.in.dryRun {
 		return f.dryRun(cmd.Context(), f.source, previewTable(f.worker.Sites))
 	}
-	dir := f.data
+	dir, mode := f.data, embedded.Durable
 	if dir == "" && f.job != "" {
 		dir = embedded.JobFolder(f.job)
 	} else if dir == "" {
-		dir = embedded.ScratchFolder()
+		dir, mode = embedded.ScratchFolder(), embedded.Scratch
 	}
-	server, err := embedded.Start(dir)
+	server, err := embedded.Start(dir, mode)
 	if err != nil {
 		return err
 	}
@@ -147,7 +147,7 @@ func (f *fetching) fetchWith(ctx context.Context, server *embedded.Server) (star
 	} else if err != nil {
 		return false, err
 	}
-	ctx, stop := context.WithCancelCause(ctx)
+	ctx, stop := server.UntilFailure(ctx)
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)

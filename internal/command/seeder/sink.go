@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -76,7 +77,7 @@ func (o *outputFlags) newSink(to *console, resumable bool) *sink {
 
 // readOptions leaves the filters to wanted, so that every result counts towards the exit status.
 func (s *sink) readOptions() client.ReadOptions {
-	return client.ReadOptions{Resume: s.open, Commit: s.commit, Crawled: func(report *client.CrawlReport) { s.crawled = *report }}
+	return client.ReadOptions{Resume: s.open, Commit: s.commit, Sync: s.sync, Crawled: func(report *client.CrawlReport) { s.crawled = *report }}
 }
 
 func (s *sink) open(reading string) (client.Cursor, error) {
@@ -160,19 +161,25 @@ func (s *sink) commit(cursor client.Cursor) (err error) {
 	if s.unsaved, err = json.Marshal(&s.bookmark); err != nil || s.group == "" && time.Since(s.saved) < time.Second {
 		return err
 	}
-	return s.save()
+	if err := s.sync(); err != nil {
+		return err
+	}
+	return s.saveSynced()
 }
 
-func (s *sink) save() error {
+func (s *sink) sync() error { return s.writer.Sync() }
+
+// saveSynced writes the bookmark, which must never be ahead of what the output has on disk.
+func (s *sink) saveSynced() error {
 	if s.unsaved == nil {
 		return nil
 	}
 	data := s.unsaved
 	s.unsaved, s.saved = nil, time.Now()
-	if err := os.WriteFile(s.path+".new", data, 0o666); err != nil {
+	return output.Replace(s.path, s.path+".new", func(w io.Writer) error {
+		_, err := w.Write(data)
 		return err
-	}
-	return os.Rename(s.path+".new", s.path)
+	})
 }
 
 // close ends the output after reading has ended with cause, which it returns or adds to.
@@ -191,7 +198,7 @@ func (s *sink) close(cause error) error {
 		return cause
 	}
 	if cause != nil || s.group != "" {
-		return errors.Join(cause, s.save())
+		return errors.Join(cause, s.saveSynced())
 	}
 	return os.Remove(s.path)
 }

@@ -106,7 +106,7 @@ func writeFile(root *os.Root, name string, write func(io.Writer) error) error {
 		return folderError{err}
 	}
 	err = write(folderFile{file})
-	closeErr := file.Close()
+	closeErr := errors.Join(syncWhenWritten(file), file.Close())
 	if err != nil {
 		return err
 	}

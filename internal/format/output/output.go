@@ -51,7 +51,9 @@ type Writer interface {
 	Write(*task.FetchResult) error
 	// Flush hands all results so far to the operating system, and says where they end.
 	Flush() (Position, error)
-	// Close flushes, and leaves the output fit to be resumed.
+	// Sync makes all results so far outlast a power cut.
+	Sync() error
+	// Close syncs, and leaves the output fit to be resumed.
 	Close() error
 	// Finish is Close for an output that has all of its results. It completes a WACZ or a mirror.
 	Finish() error
@@ -142,7 +144,7 @@ func Open(options Options, resume Position) (Writer, error) {
 		w.format, path, gzipped = newWARC(true, options.Earlier), waczStaging(path), false
 		w.finish = func() error { return packWACZ(options.Path) }
 	case Mirror:
-		path, w.finish = filepath.Join(path, originalsName), func() error { return buildMirror(options.Path) }
+		path, w.finish = filepath.Join(path, originalsName), func() error { return cmp.Or(buildMirror(options.Path), syncFolder(options.Path)) }
 		fallthrough
 	case Files:
 		folder, err := openFolder(path, options.Earlier)
@@ -152,6 +154,9 @@ func Open(options Options, resume Position) (Writer, error) {
 		w.format, path, gzipped = folder, filepath.Join(path, indexName), false
 	}
 	w.sink = newSink(gzipped)
+	if name == Files || name == Mirror {
+		w.sink.folder = options.Path
+	}
 	var err error
 	if options.toStdout() {
 		w.sink.out = options.Stdout
@@ -219,6 +224,8 @@ func (w *writer) Flush() (Position, error) {
 	}
 	return at, nil
 }
+
+func (w *writer) Sync() error { return w.sink.sync() }
 
 func (w *writer) Close() error { return errors.Join(w.sink.close(), w.format.close()) }
 

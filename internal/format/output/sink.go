@@ -28,6 +28,11 @@ type sink struct {
 	written, recordStart int64
 	spilled              bool
 
+	// unsynced is set while out has bytes that a power cut could take back.
+	unsynced bool
+	// folder, if set, holds the files that the records name.
+	folder string
+
 	// zip makes a gzip member of each write to out, so that the file can be cut after any of them.
 	zip    *gzip.Writer
 	zipped bytes.Buffer
@@ -60,6 +65,7 @@ func (s *sink) open(files series, at Position) error {
 	file, err := files.cutBack(at)
 	if err == nil {
 		s.out, s.file, s.series, s.part, s.written = file, file, files, at.Part, at.Offset
+		syncName(file.Name())
 	}
 	return err
 }
@@ -109,7 +115,7 @@ func (s *sink) emit(p []byte) {
 		p = s.zipped.Bytes()
 	}
 	n, err := s.out.Write(p)
-	s.written += int64(n)
+	s.written, s.unsynced = s.written+int64(n), true
 	s.fail(err)
 }
 
@@ -139,8 +145,7 @@ func (s *sink) size() int64 {
 func (s *sink) full() bool { return s.series.rotateSize > 0 && s.size() >= s.series.rotateSize }
 
 func (s *sink) rotate() error {
-	s.emitWhole()
-	if s.err != nil {
+	if s.sync() != nil {
 		return s.err
 	}
 	if err := s.file.Close(); err != nil {
@@ -160,13 +165,25 @@ func (s *sink) flush() (at Position, err error) {
 	return at, s.err
 }
 
+func (s *sink) sync() error {
+	s.emitWhole()
+	if s.unsynced && s.err == nil {
+		if s.folder != "" {
+			s.fail(syncFolder(s.folder))
+		}
+		s.fail(syncStream(s.out))
+		s.unsynced = false
+	}
+	return s.err
+}
+
 var errClosed = errors.New("the output is closed")
 
 func (s *sink) close() error {
 	if errors.Is(s.err, errClosed) {
 		return nil
 	}
-	s.emitWhole()
+	s.fail(s.sync())
 	if s.file != nil {
 		s.fail(s.file.Close())
 	} else if s.device != nil {

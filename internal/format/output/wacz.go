@@ -35,14 +35,7 @@ func packWACZ(name string) error {
 	if _, err := warc.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	out, err := os.Create(name + ".partial")
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(writeWACZ(out, warc, index, pages), out.Close()); err != nil {
-		return errors.Join(err, os.Remove(out.Name()))
-	}
-	if err := os.Rename(out.Name(), name); err != nil {
+	if err := Replace(name, name+".partial", func(out io.Writer) error { return writeWACZ(out, warc, index, pages) }); err != nil {
 		return err
 	}
 	warc.Close()

@@ -8,6 +8,8 @@ import (
 	"net/netip"
 	"strings"
 	"time"
+
+	"golang.org/x/net/publicsuffix"
 )
 
 // finding is addresses, or why there are none.
@@ -76,7 +78,7 @@ func (r *Resolver) ask(ctx context.Context, server, host string, look lookFunc) 
 		}
 		return tap(ctx, conn, heard, r.timing.resend), nil
 	}
-	found, err := look(ctx, stub, host)
+	found, err := look(ctx, stub, rooted(host))
 	said := heard.summary()
 	found.asked, found.ttl = said.asked || ctx.Err() != nil, said.ttl
 	if err != nil {
@@ -96,4 +98,18 @@ func (r *Resolver) ask(ctx context.Context, server, host string, look lookFunc) 
 		r.health.note(host, found)
 	}
 	return found
+}
+
+// rooted ends a name under a public top-level domain with a dot, which keeps it from the search
+// domains. In a Kubernetes pod those would be asked first, at five times the queries.
+func rooted(host string) string {
+	dot := strings.LastIndexByte(host, '.')
+	if dot <= 0 || dot == len(host)-1 {
+		return host
+	}
+	top := host[dot+1:]
+	if _, public := publicsuffix.PublicSuffix("name." + top); public || top == "test" || top == "example" || top == "invalid" {
+		return host + "."
+	}
+	return host
 }

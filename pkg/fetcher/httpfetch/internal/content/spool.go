@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync/atomic"
+
+	"github.com/shirou/gopsutil/v4/disk"
 
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 )
@@ -36,6 +39,8 @@ type spool struct {
 	held   int64
 	memory []byte
 	file   *os.File
+	// claimed is what the file has added to spooled.
+	claimed int64
 	// name is set where an open file cannot be unlinked.
 	name string
 }
@@ -98,6 +103,9 @@ func (s *spool) flush() (err error) {
 		}
 	}
 	if err == nil {
+		err = s.claimDisk()
+	}
+	if err == nil {
 		_, err = s.file.Write(s.memory)
 	}
 	if err != nil {
@@ -107,6 +115,25 @@ func (s *spool) flush() (err error) {
 		s.memory = make([]byte, 0, fileBuffer)
 	}
 	s.repay()
+	return nil
+}
+
+// spooled counts the bytes that all temporary files have claimed, in steps of diskStep.
+var spooled atomic.Int64
+
+const diskStep = 1 << 20
+
+// claimDisk keeps temporary files to half of the disk's room, unless there is just this one.
+// The other half is for storing their bodies, if NATS is on the same disk.
+func (s *spool) claimDisk() error {
+	if s.size <= s.claimed {
+		return nil
+	}
+	s.claimed += diskStep
+	all := spooled.Add(diskStep)
+	if usage, err := disk.Usage(os.TempDir()); err == nil && all > s.claimed && all > int64(usage.Free) {
+		return fmt.Errorf("too little room is left in %s", os.TempDir())
+	}
 	return nil
 }
 
@@ -125,6 +152,8 @@ func (s *spool) Close() error {
 	if s.file == nil {
 		return nil
 	}
+	spooled.Add(-s.claimed)
+	s.claimed = 0
 	err := s.file.Close()
 	if s.name != "" {
 		os.Remove(s.name)
