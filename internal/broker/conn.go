@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -77,7 +78,7 @@ func dial(ctx context.Context, config Config, retryTimeout time.Duration) (*conn
 	if c.nc, err = nats.Connect(config.URL, c.options(config)...); err != nil {
 		return nil, explainDial(config.URL, err)
 	}
-	c.roundTrip, _ = c.nc.RTT() // a broken connection shows next
+	c.roundTrip = quickestPing(c.nc)
 	if c.jet, err = jetstream.New(c.nc); err == nil {
 		err = checkServerVersion(c.nc.ConnectedServerVersion())
 	}
@@ -92,6 +93,14 @@ func dial(ctx context.Context, config Config, retryTimeout time.Duration) (*conn
 		c.warnOfOneCopy()
 	}
 	return c, nil
+}
+
+func quickestPing(nc *nats.Conn) time.Duration {
+	var pings [3]time.Duration
+	for i := range pings {
+		pings[i], _ = nc.RTT() // a broken connection shows next
+	}
+	return slices.Min(pings[:])
 }
 
 func (c *conn) close() {
@@ -134,6 +143,7 @@ func (c *conn) options(config Config) []nats.Option {
 		nats.ReconnectHandler(func(*nats.Conn) {
 			c.mu.Lock()
 			defer c.mu.Unlock()
+			c.groups.quickWrites.Store(false)
 			c.endSession()
 			c.session, c.endSession = context.WithCancel(context.Background())
 		}),

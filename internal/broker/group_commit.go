@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -13,9 +14,12 @@ import (
 
 // A server with sync_interval: always syncs its disk for each publish, but only once for an atomic
 // batch. So messages that arrive while their stream is being written to go together in the next write.
-
-// smallestGroup is where a batch, which the server first stages in a file of its own, begins to pay.
-const smallestGroup = 8
+// The server first stages a batch in a file of its own, so this pays only where writes are slow.
+const (
+	smallestGroup = 8
+	// slowWrite is how much longer than a ping even the quickest write takes on such a server.
+	slowWrite = 100 * time.Microsecond
+)
 
 // groupCommits has the messages that wait for each stream. A stream is listed while a write to it is in progress.
 type groupCommits struct {
@@ -23,6 +27,8 @@ type groupCommits struct {
 	waiting map[string][]*groupedWrite
 	// refusedAt is when a stream, such as one made by the first release, last refused to take batches.
 	refusedAt time.Time
+	// quickWrites is set once a write on this connection has been too quick for a sync.
+	quickWrites atomic.Bool
 }
 
 type groupedWrite struct {
@@ -34,7 +40,7 @@ type groupedWrite struct {
 // send publishes a message once. After an error, the connection may still be reading the message.
 func (c *conn) send(ctx context.Context, stream string, msg *nats.Msg) (*jetstream.PubAck, error) {
 	// Only a message with an id can be sent again after a batch whose fate is unknown.
-	if len(msg.Header) == 1 && msg.Header.Get(jetstream.MsgIDHeader) != "" {
+	if !c.groups.quickWrites.Load() && len(msg.Header) == 1 && msg.Header.Get(jetstream.MsgIDHeader) != "" {
 		switch write, leads := c.groups.join(stream, msg); {
 		case leads:
 			defer c.passOn(stream)
@@ -50,7 +56,11 @@ func (c *conn) send(ctx context.Context, stream string, msg *nats.Msg) (*jetstre
 			}
 		}
 	}
+	began := time.Now()
 	ack, err := c.jet.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0))
+	if err == nil && !ack.Duplicate && time.Since(began) < c.roundTrip+slowWrite {
+		c.groups.quickWrites.Store(true)
+	}
 	return ack, asWriteError(err)
 }
 

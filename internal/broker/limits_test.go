@@ -45,6 +45,7 @@ func TestResultsThatArriveTogetherShareACommit(t *testing.T) {
 		storeTogether := func(from, to int) (firsts int) {
 			var mu sync.Mutex
 			var storing sync.WaitGroup
+			f.conn.groups.quickWrites.Store(false)
 			f.conn.groups.join(stream, nil)
 			for i := from; i < to; i++ {
 				storing.Go(func() {
@@ -90,4 +91,15 @@ func TestARepeatedDeleteSparesANewerMessage(t *testing.T) {
 	}
 	f.server.Kill()
 	equal(t, "a worker's delete fails while NATS is away", f.Queue.Delete(f.ctx, 1) != nil && f.ctx.Err() == nil, true)
+}
+
+func TestFinishedParcelsAtTheFrontGoInOneCall(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.ok(f.Queue.Publish(f.ctx, parcels(10, 10)...))
+	f.ok(f.Queue.Delete(f.ctx, 3))
+	equal(t, "behind an unfinished one", must(f.Queue.DeleteFront(f.ctx, []uint64{2, 4})), 0)
+	equal(t, "up to an unfinished one", must(f.Queue.DeleteFront(f.ctx, []uint64{1, 2, 4, 5, 7, 8})), 4)
+	state := must(f.Queue.State(f.ctx))
+	equal(t, "left", fmt.Sprint(state.FirstSeq, state.Msgs), "6 5")
 }

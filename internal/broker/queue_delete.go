@@ -3,8 +3,32 @@ package broker
 import (
 	"context"
 
+	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 )
+
+// DeleteFront deletes those of some finished parcels, in ascending order, that have nothing else before
+// them in the stream, and returns how many. A server that syncs does so once for all. Like Delete, it tries only once.
+func (q Queue) DeleteFront(ctx context.Context, finished []uint64) (count int, _ error) {
+	for next := uint64(1); count < len(finished); count++ {
+		if finished[count] > next {
+			between, err := q.get(ctx, q.tasksStream(), query{Seq: next, Next: ">"})
+			if err != nil {
+				return 0, err
+			} else if between == nil || between.Seq < finished[count] {
+				break
+			}
+		}
+		next = finished[count] + 1
+	}
+	if count == 0 {
+		return 0, nil
+	}
+	request := asJSON(jetstream.StreamPurgeRequest{Sequence: finished[count-1] + 1})
+	return count, q.attempt(ctx, func(ctx context.Context) error {
+		return q.apiOnce(ctx, "STREAM.PURGE."+q.tasksStream(), request, &apiAnswer{})
+	})
+}
 
 // deleteJob deletes a job's parcels, seen sets and checkpoints.
 func (q Queue) deleteJob(ctx context.Context, job string) error {

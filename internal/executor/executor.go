@@ -27,7 +27,9 @@ type Queue interface {
 	// Read returns nil for a parcel that is finished.
 	Read(ctx context.Context, seq uint64) (*broker.Message, error)
 	Publish(ctx context.Context, parcels ...broker.Parcel) error
+	// Delete and DeleteFront try only once.
 	Delete(ctx context.Context, seq uint64) error
+	DeleteFront(ctx context.Context, finished []uint64) (int, error)
 	MaxMessage() int
 }
 

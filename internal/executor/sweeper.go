@@ -14,6 +14,8 @@ import (
 
 const (
 	sweepBatch = 1000
+	// manyFinished parcels are worth a look at whether they are the stream's first.
+	manyFinished = 32
 	// maxUnswept stops a worker from finishing parcels faster than NATS deletes them.
 	maxUnswept = 8 * sweepBatch
 )
@@ -100,6 +102,12 @@ func (s *Sweeper) delete(trust *Trust, parcels []uint64) {
 	slices.Sort(parcels) // NATS loads a whole block to delete from it
 	parcels = slices.Compact(parcels)
 	var next atomic.Int64
+	if len(parcels) >= manyFinished {
+		front, err := s.x.Queue.DeleteFront(trust.Context, parcels)
+		if next.Store(int64(front)); err != nil {
+			trust.End()
+		}
+	}
 	errs, group := make([]error, min(len(parcels), broker.MaxDeletes)), clock.NewGroup(s.x.Clock)
 	for lane := range errs {
 		group.Go(func() {

@@ -48,6 +48,15 @@ func (q queue) Delete(ctx context.Context, seq uint64) error {
 	return q.tell(ctx, func() { q.nats.delete(seq) })
 }
 
+func (q queue) DeleteFront(ctx context.Context, finished []uint64) (int, error) {
+	return ask(ctx, q.conn, func() (count int) {
+		for ; count < len(finished) && len(q.nats.parcels) > 0 && q.nats.parcels[0].Seq >= finished[count]; count++ {
+			q.nats.delete(finished[count])
+		}
+		return count
+	})
+}
+
 func (q queue) Follow(ctx context.Context, after uint64, limit int, handle func([]broker.Message) error) error {
 	for {
 		batch, err := ask(ctx, q.conn, func() []broker.Message {
