@@ -26,7 +26,7 @@ services:
     image: nats:2.15.3-alpine
     command: [nats-server, -c, /etc/fetchpoint/server.conf, --store_dir, /data, --addr, 0.0.0.0, --port, "4222", --http_port, "8222"]
     environment:
-      GOMEMLIMIT: 1500MiB # its heap otherwise grows with its block cache
+      GOMEMLIMIT: 750MiB # its heap otherwise grows with its block cache
     mem_limit: 2g
     volumes: ["nats:/data", "./deployments/nats:/etc/fetchpoint:ro"]
     ports: ["127.0.0.1:4222:4222"]

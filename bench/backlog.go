@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"os/exec"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/fetchpoint/fetchpoint/pkg/client"
@@ -50,21 +53,20 @@ func (b *bench) idle() {
 		sites, share(spent.workers), share(spent.redis), share(spent.nats))
 }
 
-// backlog queues a tenth of the work and then all of it, and compares the cost of a task.
+// backlog compares a list that fits in the working set with one a hundred times as long.
 func (b *bench) backlog() {
-	for _, sites := range []int{b.sized(50_000), b.sized(500_000)} {
-		b.drain(longTail(sites))
-	}
+	b.drain(longTail(50_000, 20), math.MaxInt64)
+	b.drain(longTail(b.sized(10_000_000), 10.6), int64(b.sized(10_000_000)))
 }
 
-// longTail has 20 tasks a site on average, and on the largest hundreds of times as many as on the smallest.
-func longTail(sites int) workload {
-	return workload{sites: skewed(sites, 8.2*math.Pow(float64(sites), 0.6), 0.6, 1), shuffled: true}
+// longTail has about so many tasks a site on average, and on the largest thousands of times as many as on the smallest.
+func longTail(sites int, average float64) workload {
+	return workload{sites: skewed(sites, 0.41*average*math.Pow(float64(sites), 0.6), 0.6, 1), shuffled: true}
 }
 
 // million fetches real pages from a backlog. A group reads and checks them meanwhile, so that they need little disk.
 func (b *bench) million() {
-	f, urls := b.startFleet("delay: 0s, robots: ignore"), b.write(longTail(b.sized(50_600)))
+	f, urls := b.startFleet("delay: 0s, robots: ignore"), b.write(longTail(b.sized(50_600), 20))
 	defer f.stop()
 	want := b.expect(readURLs(urls))
 	f.startWorkers(1)
@@ -76,47 +78,70 @@ func (b *bench) million() {
 	fmt.Printf("  peaks: worker %.0f MB, Redis %.0f MB, NATS %.0f MB\n", f.workers[0].peakMB(), f.redis.peakMB(), f.nats.peakMB())
 }
 
-func (b *bench) drain(w workload) {
+// drain queues a list, restarts NATS, and has one worker and one reader take at least so many tasks.
+func (b *bench) drain(w workload, least int64) {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
 	f, total := b.startFleet("delay: 0s, robots: ignore"), int64(len(w.sites))
 	defer f.stop()
-	adding, began := f.seeder("add", "--job", job, b.write(w)).start(), time.Now()
+	seeding := f.addAndRestart(b.write(w), total)
+
+	f.join(role("null-worker"))
+	start, began := f.cost(), time.Now()
+	var read atomic.Int64
+	go f.Read(ctx, job, client.ReadOptions{Follow: true, Group: "count"}, func(r *task.FetchResult) error { //nolint:errcheck // the count shows a failure
+		if r.Outcome == task.OK {
+			read.Add(1)
+		}
+		return nil
+	})
+	least = min(least, total)
+	mark, marked, slowestStatus, slowestStart := start, int64(0), time.Duration(0), time.Duration(0)
+	for fifth := int64(1); fifth <= 5; fifth++ {
+		for read.Load() < least*fifth/5 {
+			time.Sleep(100 * time.Millisecond)
+		}
+		now, done, asked := f.cost(), read.Load(), time.Now()
+		if status := f.status(); status.Total != total {
+			panic(fmt.Sprint("the status counts ", status.Total))
+		}
+		slowestStatus, asked = max(slowestStatus, time.Since(asked)), time.Now()
+		f.seeder("fetch", "http://127.250.0.1/small").run()
+		slowestStart = max(slowestStart, time.Since(asked))
+		fmt.Printf("    up to %8d: %.0f µs a task\n", done, perPage(now.minus(mark).total(), int(done-marked)))
+		mark, marked = now, done
+	}
+	stop()
+	spent := mark.minus(start)
+	spent.seeder = time.Duration(float64(seeding) * float64(marked) / float64(total))
+	fmt.Printf("    all: %.0f µs a task in %.0f s (%s)\n", perPage(spent.total(), int(marked)), time.Since(began).Seconds(), spent.perTask(int(marked)))
+	fmt.Printf("    the slowest status took %.2f s, and the slowest fetch of one URL beside it %.2f s\n", slowestStatus.Seconds(), slowestStart.Seconds())
+	for _, command := range []string{"cancel", "rm"} {
+		began = time.Now()
+		f.seeder(command, "--job", job).run()
+		fmt.Printf("    %s took %.2f s\n", command, time.Since(began).Seconds())
+	}
+	fmt.Printf("    peaks: worker %.0f MB, Redis %.0f MB, NATS %.0f MB\n", f.workers[0].peakMB(), f.redis.peakMB(), f.nats.peakMB())
+}
+
+// addAndRestart returns the seeder's CPU time.
+func (f *fleet) addAndRestart(urls string, total int64) time.Duration {
+	adding, began := f.seeder("add", "--job", job, "--keep", "acked", urls).start(), time.Now()
 	seederPeak, added := 0.0, make(chan error, 1)
 	go func() { added <- adding.Wait() }()
-	await("all is queued", func() bool {
+	for len(added) == 0 {
 		seederPeak = max(seederPeak, adding.peakMB())
-		return len(added) > 0
-	})
+		time.Sleep(50 * time.Millisecond)
+	}
 	check(<-added)
-	seeding := adding.ProcessState.UserTime() + adding.ProcessState.SystemTime()
-	fmt.Printf("  %d tasks, queued in %.0f s by a seeder that peaked at %.0f MB\n", total, time.Since(began).Seconds(), seederPeak)
+	stored := must(exec.Command("du", "-sm", f.store).Output())
+	fmt.Printf("  %d tasks, queued at %.0f a second; peaks: seeder %.0f MB, NATS %.0f MB; %s MB on disk\n",
+		total, float64(total)/time.Since(began).Seconds(), seederPeak, f.nats.peakMB(), strings.Fields(string(stored))[0])
 
 	f.nats.kill()
 	began = time.Now()
 	f.startNATS()
 	f.status()
 	fmt.Printf("    NATS answered %.1f s after kill -9 and a restart\n", time.Since(began).Seconds())
-
-	f.join(role("null-worker"))
-	start, began := f.cost(), time.Now()
-	mark, marked, slowestStatus := start, int64(0), time.Duration(0)
-	for fifth := int64(1); fifth <= 5; {
-		time.Sleep(time.Second)
-		done := must(f.Workers(context.Background()))[0].Results // far cheaper than a status, which would add to the cost
-		if done < total*fifth/5 {
-			continue
-		}
-		now, asked := f.cost(), time.Now()
-		fmt.Printf("    up to %3d%%: %.0f µs a task\n", 100*done/total, perPage(now.minus(mark).total(), int(done-marked)))
-		f.status()
-		mark, marked, fifth, slowestStatus = now, done, 5*done/total+1, max(slowestStatus, time.Since(asked))
-	}
-	check(f.Wait(context.Background(), job))
-	if status := f.status(); status.Outcomes[task.OK] != total {
-		panic(fmt.Sprint("the outcomes are ", status.Outcomes))
-	}
-	spent := f.cost().minus(start)
-	spent.seeder = seeding
-	fmt.Printf("    all: %.0f µs a task in %.0f s (%s)\n", perPage(spent.total(), int(total)), time.Since(began).Seconds(), spent.perTask(int(total)))
-	fmt.Printf("    peaks: worker %.0f MB, Redis %.0f MB, NATS %.0f MB; the slowest status took %.2f s\n",
-		f.workers[0].peakMB(), f.redis.peakMB(), f.nats.peakMB(), slowestStatus.Seconds())
+	return adding.ProcessState.UserTime() + adding.ProcessState.SystemTime()
 }

@@ -44,6 +44,7 @@ type Broker struct {
 	Namespace task.Namespace
 
 	Queue     Queue
+	Backlog   Backlog
 	Frontiers Frontiers
 	Results   Results
 	Bodies    Bodies
@@ -68,6 +69,7 @@ func Connect(ctx context.Context, config Config, retryTimeout time.Duration) (*B
 	}
 	b := &Broker{FleetID: c.fleetID, Namespace: c.namespace, Sites: Sites{c}, Fleet: Fleet{c}, conn: c}
 	b.Queue = Queue{conn: c, unlimitedAt: new(atomic.Int64)}
+	b.Backlog = Backlog{conn: c, queue: b.Queue}
 	b.Frontiers = Frontiers{conn: c, queue: b.Queue, seenSets: &seenSetCache{entries: map[seenSetKey]*cachedSeenSet{}}}
 	b.State = State{conn: c, jars: new(jarWatches), renewAfter: renewAfter}
 	b.Bodies = Bodies{conn: c, state: b.State}

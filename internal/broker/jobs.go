@@ -46,8 +46,9 @@ type Job struct {
 	Open bool `json:"open,omitempty"`
 	// Grows is set for a job with tasks that no seeder counted: found by others, or published while it was open.
 	Grows bool `json:"grows,omitempty"`
-	// Added counts the tasks of seeder runs that have ended.
+	// Added counts the tasks of seeder runs that have ended, and Packed those of them that went into segments.
 	Added     int64     `json:"added,omitempty"`
+	Packed    int64     `json:"packed,omitempty"`
 	Retention Retention `json:"retention,omitzero"`
 	// Superseded counts the results that were removed by a retry, or as duplicates.
 	Superseded int64 `json:"superseded,omitempty"`

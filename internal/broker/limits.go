@@ -49,8 +49,8 @@ func (c *conn) noteBatchLimit(err error, sent int) error {
 	if limit <= 0 || limit >= sent {
 		limit = sent / 2
 	}
-	if limit < 2 {
-		return fmt.Errorf("NATS's limits.batch.max_msgs must be at least 2: %w", err)
+	if limit < 3 {
+		return fmt.Errorf("NATS's limits.batch.max_msgs must be at least 3: %w", err)
 	}
 	c.learntBatchLimit.Store(int64(limit))
 	return errSmallerBatch

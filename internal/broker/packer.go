@@ -106,8 +106,8 @@ func (p *Packer) Len() int { return len(p.parcels) }
 // Bytes is about the memory in use. It must stay under 4 GiB.
 func (p *Packer) Bytes() int { return p.used*blockBytes + 40*len(p.parcels) + 40*len(p.open) }
 
-// Parcel returns parcel i, in the order of their first tasks, and its number of tasks.
-func (p *Packer) Parcel(i int) (Parcel, int) {
+// Parcel returns parcel i, in the order of their first tasks.
+func (p *Packer) Parcel(i int) Parcel {
 	parcel := p.parcels[i]
 	site, _ := p.load(parcel.site)
 	data := task.AppendParcel(make([]byte, 0, parcel.bytes+3), int(parcel.count), nil)
@@ -116,14 +116,14 @@ func (p *Packer) Parcel(i int) (Parcel, int) {
 		encoded, at = p.load(at)
 		data = append(data, encoded...)
 	}
-	return Parcel{Job: p.Job, Site: string(site), Data: data}, int(parcel.count)
+	return Parcel{Job: p.Job, Site: string(site), Data: data, Tasks: int(parcel.count)}
 }
 
 // TakeAll returns every parcel, and empties the packer.
 func (p *Packer) TakeAll() []Parcel {
 	parcels := make([]Parcel, p.Len())
 	for i := range parcels {
-		parcels[i], _ = p.Parcel(i)
+		parcels[i] = p.Parcel(i)
 	}
 	p.Reset()
 	return parcels

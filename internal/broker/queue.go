@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"crypto/rand"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -37,9 +38,26 @@ type Parcel struct {
 	Data      []byte
 	// ID, if set, makes NATS drop a repeat that comes within two minutes.
 	ID string
+	// Tasks is set by a Packer.
+	Tasks int
+	// Label, if set, makes this a segment of the job's Backlog, which only an atomic batch may store.
+	Label string
+}
+
+func isSegment(p Parcel) bool { return p.Label != "" }
+
+// batchRoom is how many of some parcels fit in an atomic batch, beside its last message and any marker.
+func (c *conn) batchRoom(parcels []Parcel) int {
+	if slices.ContainsFunc(parcels, isSegment) {
+		return max(c.batchLimit()-2, 1)
+	}
+	return c.batchLimit() - 1
 }
 
 func (q Queue) parcelMessage(p *Parcel) *nats.Msg {
+	if isSegment(*p) {
+		return &nats.Msg{Subject: q.segmentSubject(p.Job, p.Label), Data: p.Data}
+	}
 	return &nats.Msg{Subject: q.namespace.TaskSubject(p.Job, p.Site), Data: p.Data}
 }
 
@@ -68,7 +86,10 @@ func (q Queue) Publish(ctx context.Context, parcels ...Parcel) error {
 // commit stores parcels and a last message atomically, if what that message expects holds.
 // After errSmallerBatch, nothing is stored.
 func (q Queue) commit(ctx context.Context, parcels []Parcel, last *nats.Msg) (seq uint64, err error) {
-	messages := make([]*nats.Msg, 0, len(parcels)+1)
+	messages := make([]*nats.Msg, 0, len(parcels)+2)
+	if slices.ContainsFunc(parcels, isSegment) {
+		messages = append(messages, Marker(q.namespace, parcels[0].Job))
+	}
 	for i := range parcels {
 		messages = append(messages, q.parcelMessage(&parcels[i]))
 	}

@@ -52,3 +52,12 @@ func (rs Results) Skim(ctx context.Context, job string, filter ResultFilter, aft
 func (rs Results) Last(ctx context.Context, job string, filter ResultFilter) (uint64, error) {
 	return rs.last(ctx, rs.streamOf(resultsStream, job), rs.resultSubjects(job, filter))
 }
+
+// Ever counts a job's results, with those that have been removed.
+func (rs Results) Ever(ctx context.Context, job string) (uint64, error) {
+	info, err := rs.info(ctx, rs.streamOf(resultsStream, job))
+	if info == nil || err != nil {
+		return 0, err
+	}
+	return info.State.LastSeq, nil
+}

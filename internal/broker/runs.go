@@ -28,6 +28,8 @@ type Run struct {
 	// Input identifies what is being added, so that the same command can take the run over.
 	Input string `json:"input,omitempty"`
 	Tasks int64  `json:"tasks"`
+	// Packed counts those of the tasks that went into segments.
+	Packed int64 `json:"packed,omitempty"`
 	// Seeded is set once all tasks are queued, by a seeder that goes on to read their results.
 	Seeded bool `json:"seeded,omitempty"`
 	// Stopped is set by a seeder that knew that it was being interrupted.
@@ -94,7 +96,10 @@ func (rs Runs) Drop(ctx context.Context, run *Run) error {
 	if err := rs.bucket(jobsBucket).remove(ctx, run.key()); err != nil {
 		return err
 	}
-	_, err := rs.jobs.Update(ctx, run.Job, func(job *Job) error { job.Added += run.Tasks; return nil })
+	_, err := rs.jobs.Update(ctx, run.Job, func(job *Job) error {
+		job.Added, job.Packed = job.Added+run.Tasks, job.Packed+run.Packed
+		return nil
+	})
 	if err != nil && !errors.Is(err, ErrNoJob) {
 		return err
 	}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-
-	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
 // Checkpoint says how far a run has got. A seeder reads its input a window at a time, and
@@ -20,6 +18,9 @@ type Checkpoint struct {
 	Tasks   int64 `json:"tasks"`
 	// Guesses is set if the window's tasks say whether their scheme was guessed, which changes their size.
 	Guesses bool `json:"guesses,omitempty"`
+	// Segments is set if the window's parcels are packed into segments, which Parcels then counts. Packed counts the run's tasks that are.
+	Segments SegmentSize `json:"segments,omitzero"`
+	Packed   int64       `json:"packed,omitempty"`
 
 	seq uint64
 }
@@ -42,7 +43,7 @@ func (rs Runs) LoadCheckpoint(ctx context.Context, run *Run) (*Checkpoint, error
 func (rs Runs) Commit(ctx context.Context, run *Run, parcels []Parcel, after *Checkpoint) error {
 	defer func() { *after = after.before(parcels) }()
 	for {
-		fitting, err := rs.queue.awaitRoom(ctx, parcels[:min(len(parcels), rs.batchLimit()-1)])
+		fitting, err := rs.queue.awaitRoom(ctx, parcels[:min(len(parcels), rs.batchRoom(parcels))])
 		if err != nil {
 			return err
 		}
@@ -63,10 +64,21 @@ func (rs Runs) Commit(ctx context.Context, run *Run, parcels []Parcel, after *Ch
 	}
 }
 
+// Add counts a parcel that is about to be committed.
+func (c *Checkpoint) Add(p Parcel) {
+	c.Parcels, c.Tasks = c.Parcels+1, c.Tasks+int64(p.Tasks)
+	if isSegment(p) {
+		c.Packed += int64(p.Tasks)
+	}
+}
+
 // before returns the checkpoint as it is without its last parcels.
 func (c Checkpoint) before(parcels []Parcel) Checkpoint {
 	for _, p := range parcels {
-		c.Parcels, c.Tasks = c.Parcels-1, c.Tasks-int64(len(task.SplitParcel(p.Data)))
+		c.Parcels, c.Tasks = c.Parcels-1, c.Tasks-int64(p.Tasks)
+		if isSegment(p) {
+			c.Packed -= int64(p.Tasks)
+		}
 	}
 	return c
 }

@@ -10,11 +10,18 @@ import (
 	"os"
 	"slices"
 
+	"github.com/shirou/gopsutil/v4/disk"
+
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
 const (
-	binBits = 6
+	binBits = 10
+	// A window that is not packed into segments is merged so many bins at a time. That decides its parcels,
+	// which must be those of the first release, as its interrupted runs are resumed by counting them.
+	coarseBins = 16
+	// maxSpill ends a window.
+	maxSpill = 12 << 30
 	// From manyParcels on, the order of the input gives way to that of the keys. A site's parcels from
 	// several windows are then read, and deleted, near its neighbours', which spares NATS's block cache.
 	manyParcels = 10_000
@@ -29,6 +36,9 @@ type Sorter struct {
 
 	file *os.File
 	size int64
+	// spilled counts the parcels in the file, and crowded is set once that should grow no more.
+	spilled int
+	crowded bool
 	// runs has, for each run, where each of its bins starts and the last one ends.
 	runs [][1<<binBits + 1]int64
 }
@@ -47,8 +57,15 @@ func (s *Sorter) MakeRoom() (bool, error) {
 	case len(s.runs) == 0 && (p.tasks >= p.Len()*parcelTasks/2 || p.Len() < manyParcels):
 		return false, nil
 	}
-	return true, s.spill()
+	err := s.spill()
+	return !s.crowded, err
 }
+
+// Spilled reports whether the tasks have outgrown the memory.
+func (s *Sorter) Spilled() bool { return len(s.runs) > 0 }
+
+// MostParcels is an upper bound on what Drain will yield.
+func (s *Sorter) MostParcels() int { return s.spilled + s.packer.Len() }
 
 // sort uses only the half of a key that comes from the site, as a resumed run may have another not-before time.
 func (s *Sorter) sort() {
@@ -72,14 +89,16 @@ func (s *Sorter) spill() (err error) {
 			bins[bin] = s.size
 		}
 		if i < s.packer.Len() {
-			parcel, _ := s.packer.Parcel(i)
+			parcel := s.packer.Parcel(i)
 			record := binary.LittleEndian.AppendUint64(out.AvailableBuffer(), s.packer.parcels[i].key)
 			record = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(record, uint32(len(parcel.Site))), uint32(len(parcel.Data)))
 			n, _ := out.Write(append(append(record, parcel.Site...), parcel.Data...)) // Flush reports the error
 			s.size += int64(n)
 		}
 	}
-	s.runs = append(s.runs, bins)
+	usage, err := disk.Usage(os.TempDir())
+	s.runs, s.spilled = append(s.runs, bins), s.spilled+s.packer.Len()
+	s.crowded = s.size > maxSpill || err == nil && s.size > int64(usage.Free)
 	s.packer.Reset()
 	return spillError(out.Flush())
 }
@@ -91,9 +110,9 @@ func spillError(err error) error {
 	return fmt.Errorf("cannot sort a large list in a temporary file; TMPDIR chooses its folder: %w", err)
 }
 
-// Drain yields every parcel with its number of tasks, and empties the sorter.
-func (s *Sorter) Drain(yield func(Parcel, int) error) error {
-	defer func() { s.packer.Reset(); s.runs, s.size = nil, 0 }()
+// Drain yields every parcel, and empties the sorter.
+func (s *Sorter) Drain(forSegments bool, yield func(Parcel) error) error {
+	defer func() { s.packer.Reset(); s.runs, s.size, s.spilled, s.crowded = nil, 0, 0, false }()
 	if len(s.runs) == 0 {
 		if s.packer.Len() >= manyParcels {
 			s.sort()
@@ -103,9 +122,13 @@ func (s *Sorter) Drain(yield func(Parcel, int) error) error {
 	if err := s.spill(); err != nil {
 		return err
 	}
-	for bin := range 1 << binBits {
+	step := coarseBins
+	if forSegments {
+		step = 1
+	}
+	for bin := 0; bin < 1<<binBits; bin += step {
 		for _, run := range s.runs {
-			if err := s.load(io.NewSectionReader(s.file, run[bin], run[bin+1]-run[bin]), yield); err != nil {
+			if err := s.load(io.NewSectionReader(s.file, run[bin], run[bin+step]-run[bin]), yield); err != nil {
 				return err
 			}
 		}
@@ -117,7 +140,7 @@ func (s *Sorter) Drain(yield func(Parcel, int) error) error {
 	return spillError(s.file.Truncate(0))
 }
 
-func (s *Sorter) load(section io.Reader, yield func(Parcel, int) error) error {
+func (s *Sorter) load(section io.Reader, yield func(Parcel) error) error {
 	in, head, rest := bufio.NewReaderSize(section, 64<<10), [16]byte{}, []byte(nil)
 	for {
 		if _, err := io.ReadFull(in, head[:]); errors.Is(err, io.EOF) {
@@ -142,7 +165,7 @@ func (s *Sorter) load(section io.Reader, yield func(Parcel, int) error) error {
 	}
 }
 
-func (s *Sorter) emit(yield func(Parcel, int) error) error {
+func (s *Sorter) emit(yield func(Parcel) error) error {
 	defer s.packer.Reset()
 	for i := range s.packer.Len() {
 		if err := yield(s.packer.Parcel(i)); err != nil {

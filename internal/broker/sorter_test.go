@@ -20,7 +20,7 @@ func TestPackingKeepsEveryTaskInOrder(t *testing.T) {
 		random := rand.New(rand.NewPCG(uint64(seed), 0))
 		want, got := map[string][]string{}, map[string][]string{}
 		var parcels []Parcel
-		collect := func(parcel Parcel, _ int) error {
+		collect := func(parcel Parcel) error {
 			parcels = append(parcels, parcel)
 			return nil
 		}
@@ -33,7 +33,7 @@ func TestPackingKeepsEveryTaskInOrder(t *testing.T) {
 			added := sorter.Add(site, &one, task.MaxTaskBytes)
 			room, err := sorter.MakeRoom()
 			if !room {
-				err = sorter.Drain(collect)
+				err = sorter.Drain(false, collect)
 			}
 			if err = errors.Join(added, err); err != nil {
 				t.Fatal(err)
@@ -41,7 +41,7 @@ func TestPackingKeepsEveryTaskInOrder(t *testing.T) {
 			queue := fmt.Sprint(site, one.Priority)
 			want[queue] = append(want[queue], one.URL)
 		}
-		if err := sorter.Drain(collect); err != nil {
+		if err := sorter.Drain(false, collect); err != nil {
 			t.Fatal(err)
 		}
 		if most := len(want) + 120_000/parcelTasks + 200; len(parcels) > most {

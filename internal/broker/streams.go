@@ -136,13 +136,23 @@ func (c *conn) info(ctx context.Context, name string) (*jetstream.StreamInfo, er
 
 // subjects counts the messages on each subject that matches a filter. A stream that does not exist has none.
 func (c *conn) subjects(ctx context.Context, stream, filter string) (map[string]uint64, error) {
+	type request struct {
+		Filter string `json:"subjects_filter"`
+		Offset int    `json:"offset"`
+	}
 	var answer struct {
 		apiAnswer
+		Total int                   `json:"total"`
 		State jetstream.StreamState `json:"state"`
 	}
-	err := c.api(ctx, "read "+stream, "STREAM.INFO."+stream, asJSON(map[string]string{"subjects_filter": filter}), &answer)
-	if hasCode(err, jetstream.JSErrCodeStreamNotFound) {
-		return nil, nil
+	for { // each page adds to the map
+		had := len(answer.State.Subjects)
+		err := c.api(ctx, "read "+stream, "STREAM.INFO."+stream, asJSON(request{filter, had}), &answer)
+		if hasCode(err, jetstream.JSErrCodeStreamNotFound) {
+			return nil, nil
+		}
+		if has := len(answer.State.Subjects); err != nil || has >= answer.Total || has == had {
+			return answer.State.Subjects, err
+		}
 	}
-	return answer.State.Subjects, err
 }

@@ -35,10 +35,13 @@ func (c *Catalog) HealthKey(job string, t *task.Task, u task.URL) string {
 		return key
 	}
 	if settings, _ := c.Settings(u.Site()); settings.ProxyCanRead(t, u) {
-		return key + proxyInfix + job
+		return c.ProxyKey(job, u.Site())
 	}
 	return key
 }
+
+// ProxyKey is the HealthKey of a job's tasks whose own proxy could forge a site's answers.
+func (c *Catalog) ProxyKey(job, site string) string { return c.TokenKey(site) + proxyInfix + job }
 
 // ServerKey names the places at a server's address.
 func ServerKey(address netip.Addr) string { return serverPrefix + address.String() }

@@ -41,12 +41,19 @@ func (l *leader) index(ctx context.Context) error {
 
 // schedule needs nothing of NATS, so that no job's trouble there can hold up the others.
 func (l *leader) schedule(messages []broker.Message) error {
-	parcels := make([]scheduler.Parcel, len(messages))
+	parcels := make([]scheduler.Parcel, 0, len(messages))
 	for i := range messages {
-		parcels[i] = describe(&messages[i], l.Namespace, l.Catalog)
-		if p := &parcels[i]; l.Catalog.Job(p.Job) == nil {
+		if broker.IsMarker(&messages[i]) {
+			l.newSegments.Raise()
+			continue
+		}
+		p := describe(&messages[i], l.Namespace, l.Catalog)
+		if parcels = append(parcels, p); l.Catalog.Job(p.Job) == nil {
 			l.newJobs.note(p.Job, p.Seq)
 		}
+	}
+	if len(parcels) == 0 {
+		return nil
 	}
 	if err := l.term.Add(parcels); err != nil {
 		return err

@@ -1,5 +1,5 @@
-// Package leader is what one worker does for the whole fleet: it indexes new parcels, moves
-// waiting sites when their settings change, and does the housekeeping.
+// Package leader is what one worker does for the whole fleet: it indexes new parcels, unpacks the
+// backlog, moves waiting sites when their settings change, and does the housekeeping.
 package leader
 
 import (
@@ -46,6 +46,7 @@ type Config struct {
 	Catalog   *catalog.Catalog
 
 	Queue   Queue
+	Backlog Backlog
 	Results Results
 	Bodies  Bodies
 	// UntilReconnect returns a context that also ends when the connection to NATS has been replaced.
@@ -57,9 +58,11 @@ type Config struct {
 // leader is one term of office.
 type leader struct {
 	Config
-	term     *scheduler.Term
-	newJobs  newJobs
-	warnings rate.Sometimes
+	term    *scheduler.Term
+	newJobs newJobs
+	// newSegments is raised by each marker.
+	newSegments clock.Signal
+	warnings    rate.Sometimes
 }
 
 // Lead does the leader's duties until the term or ctx ends. Each goes on whatever becomes of the others.
@@ -67,10 +70,11 @@ func Lead(ctx context.Context, config Config, term *scheduler.Term) {
 	ctx, cancel := clock.WithEither(term.Context(), config.Clock, ctx)
 	defer cancel()
 	l := &leader{Config: config, term: term}
-	l.newJobs.noted, l.warnings.Interval = clock.NewSignal(), 10*time.Second
+	l.newJobs.noted, l.newSegments, l.warnings.Interval = clock.NewSignal(), clock.NewSignal(), 10*time.Second
 	duties := clock.NewGroup(l.Clock)
 	duties.Go(func() { l.repeat(ctx, "index new tasks", l.index) })
 	duties.Go(func() { l.repeat(ctx, "apply changed settings", l.review) })
+	duties.Go(func() { l.repeat(ctx, "unpack the backlog", l.feed) })
 	duties.Go(func() { l.makeJobs(ctx) })
 	duties.Go(func() { l.keepHouse(ctx) })
 	duties.Go(func() { l.removeDuplicates(ctx) })

@@ -174,7 +174,8 @@ func (n *Node) lead(term *scheduler.Term) {
 	nats := &n.Storage
 	config := leader.Config{
 		Clock: n.Clock, Log: n.Log, Lease: n.Lease, Namespace: nats.Namespace, Scheduler: n.scheduler, Catalog: n.catalog,
-		Queue: nats.Queue, Results: nats.Results, Bodies: nats.Bodies, UntilReconnect: nats.Link.UntilReconnect, Wake: nats.Fleet.Wake,
+		Queue: nats.Queue, Backlog: nats.Backlog, Results: nats.Results, Bodies: nats.Bodies,
+		UntilReconnect: nats.Link.UntilReconnect, Wake: nats.Fleet.Wake,
 	}
 	if n.Executor.Alone {
 		config.Wake = n.scheduler.Nudge

@@ -17,6 +17,7 @@ type Storage struct {
 	Namespace task.Namespace
 	Link      Link
 	Queue     Queue
+	Backlog   leader.Backlog
 	Results   Results
 	Bodies    leader.Bodies
 	Frontiers executor.Frontiers
@@ -75,7 +76,7 @@ type Fleet interface {
 // StorageOf returns a broker's parts.
 func StorageOf(b *broker.Broker) Storage {
 	return Storage{
-		Namespace: b.Namespace, Link: b, Queue: b.Queue, Results: b.Results, Bodies: b.Bodies, Frontiers: b.Frontiers,
+		Namespace: b.Namespace, Link: b, Queue: b.Queue, Backlog: b.Backlog, Results: b.Results, Bodies: b.Bodies, Frontiers: b.Frontiers,
 		State: b.State, Jobs: b.Jobs, Sites: b.Sites, Fleet: b.Fleet,
 	}
 }

@@ -98,3 +98,23 @@ func (r *record) snapshot(key string, policy Policy) SiteSnapshot {
 	}
 	return site
 }
+
+// Queued counts a site's unfinished tasks of one class.
+type Queued struct {
+	Class
+	Tasks int
+}
+
+// Queued returns what each of some keys has.
+func (s *Scheduler) Queued(ctx context.Context, keys []string) ([][]Queued, error) {
+	stored, err := s.read(ctx, keys...)
+	all := make([][]Queued, len(stored))
+	for i := range stored {
+		if r, err := decodeRecord(stored[i]); err == nil {
+			for _, q := range r.Queues {
+				all[i] = append(all[i], Queued{q.Class, q.Tasks})
+			}
+		}
+	}
+	return all, err
+}

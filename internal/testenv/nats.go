@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 const natsServer = "github.com/nats-io/nats-server/v2"
@@ -65,3 +68,19 @@ func (n *NATS) Restart(t testing.TB) {
 
 // URL returns the server's address.
 func (n *NATS) URL() string { return "nats://" + Address(n.Port) }
+
+// SetWorkingSet makes a fleet pack its tasks into segments beyond so many parcels.
+func SetWorkingSet(t testing.TB, url string, parcels int) {
+	t.Helper()
+	conn, err := nats.Connect(url)
+	check(t, err)
+	defer conn.Close()
+	js, err := jetstream.New(conn)
+	check(t, err)
+	stream, err := js.Stream(t.Context(), "FETCHPOINT_TASKS")
+	check(t, err)
+	config := stream.CachedInfo().Config
+	config.Metadata["fetchpoint.working_set"] = strconv.Itoa(parcels)
+	_, err = js.UpdateStream(t.Context(), config)
+	check(t, err)
+}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/fetchpoint/fetchpoint/internal/backlog"
 	"github.com/fetchpoint/fetchpoint/internal/base/clock"
 	"github.com/fetchpoint/fetchpoint/internal/broker"
 	"github.com/fetchpoint/fetchpoint/internal/frontier"
@@ -27,9 +28,9 @@ type seeding struct {
 	options AddOptions
 	run     *broker.Run
 	window  *window
-	// checkpoint is the last one stored, and goes with the window. queued is its count of tasks, for the heartbeat.
-	checkpoint *broker.Checkpoint
-	queued     atomic.Int64
+	// checkpoint is the last one stored, and goes with the window. queued and packed are its counts of tasks, for the heartbeat.
+	checkpoint     *broker.Checkpoint
+	queued, packed atomic.Int64
 }
 
 // beginSeeding waits for the first task, and then starts a run or takes an interrupted one over.
@@ -65,7 +66,7 @@ func (c *Client) beginSeeding(ctx context.Context, job string, source Source, op
 	if err := c.prepareJob(ctx, job, options.Retention, false); err != nil {
 		return nil, errors.Join(err, c.broker.Runs.Drop(ctx, s.run))
 	}
-	s.queued.Store(s.checkpoint.Tasks)
+	s.count()
 	if resumed && options.Resumed != nil {
 		options.Resumed(s.checkpoint.Tasks)
 	}
@@ -144,7 +145,7 @@ func (s *seeding) seed(parent context.Context) error {
 	err := s.window.pump(ctx)
 	close(stopBeating)
 	beating.Wait()
-	s.run.Tasks, s.run.Seeded, s.run.Stopped = s.queued.Load(), err == nil, err != nil
+	s.run.Tasks, s.run.Packed, s.run.Seeded, s.run.Stopped = s.queued.Load(), s.packed.Load(), err == nil, err != nil
 	if err == nil {
 		err = s.broker.Runs.Save(parent, s.run)
 	}
@@ -166,7 +167,7 @@ func (s *seeding) beat(ctx context.Context, stop <-chan struct{}) error {
 			return nil
 		case <-time.After(broker.RunHeartbeat):
 		}
-		s.run.Tasks = s.queued.Load()
+		s.run.Tasks, s.run.Packed = s.queued.Load(), s.packed.Load()
 		if err := s.broker.Runs.Save(ctx, s.run); err != nil {
 			return err
 		}
@@ -183,26 +184,46 @@ func (s *seeding) store(ctx context.Context, sorter *broker.Sorter, seeds []fron
 	bytes := 0
 	commit := func() error {
 		err := s.broker.Runs.Commit(ctx, s.run, batch, at)
-		s.queued.Store(at.Tasks)
+		s.count()
 		batch, bytes = batch[:0], 0
 		return err
 	}
-	err := sorter.Drain(func(parcel broker.Parcel, tasks int) error {
+	add := func(parcel broker.Parcel) error {
 		if skip > 0 {
 			skip--
 			return nil
 		}
-		batch = append(batch, parcel)
-		bytes += len(parcel.Data)
-		at.Parcels++
-		at.Tasks += int64(tasks)
-		if len(batch) < broker.MaxBatch && bytes < broker.MaxBatchBytes {
+		batch, bytes = append(batch, parcel), bytes+len(parcel.Data)
+		if at.Add(parcel); len(batch) < broker.MaxBatch && bytes < broker.MaxBatchBytes {
 			return nil
 		}
 		return commit()
-	})
-	if err != nil || len(batch) == 0 {
+	}
+	if err := drain(sorter, at.Segments, add); err != nil || len(batch) == 0 {
 		return err
 	}
 	return commit()
+}
+
+// drain yields a window's parcels, or segments of them if there is a size for those.
+func drain(sorter *broker.Sorter, size broker.SegmentSize, yield func(broker.Parcel) error) error {
+	if size == (broker.SegmentSize{}) {
+		return sorter.Drain(false, yield)
+	}
+	packer := backlog.NewPacker(size, yield)
+	if err := sorter.Drain(true, packer.Add); err != nil {
+		return err
+	}
+	return packer.Flush()
+}
+
+func (s *seeding) count() {
+	s.queued.Store(s.checkpoint.Tasks)
+	s.packed.Store(s.checkpoint.Packed)
+}
+
+// fleetRunsShort reports whether the workers have done half of what this run has queued.
+func (s *seeding) fleetRunsShort(ctx context.Context) bool {
+	last, err := s.broker.Results.Ever(ctx, s.run.Job)
+	return err == nil && 2*(int64(last)-int64(s.run.ResultsAfter)) >= s.queued.Load()
 }

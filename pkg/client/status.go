@@ -66,6 +66,8 @@ type JobStatus struct {
 
 	// uncounted is set if the job has tasks that no seeder added.
 	uncounted bool
+	// packed counts the tasks that wait in segments.
+	packed int64
 }
 
 // Failures counts the results with one kind of error, and shows the first few.
@@ -164,7 +166,7 @@ func (j *JobStatus) estimate(report *broker.Report) {
 	}
 	// The schedule counts tasks as left until their lease ends, so the seeders' count is better where there is one.
 	if j.uncounted {
-		j.Left = max(j.Left, scheduled)
+		j.Left = max(j.Left, scheduled+j.packed)
 	}
 	if j.Rate == 0 || j.Phase == Paused {
 		return
@@ -207,6 +209,9 @@ func (c *Client) jobStatus(ctx context.Context, job *broker.Job) (*JobStatus, er
 			j.Done = min(j.Done, added) // the rest are duplicates, which the leader removes when the job ends
 		}
 		j.Left = max(added-j.Done, 1)
+		if j.packed, err = c.countPacked(ctx, job, runs); err != nil {
+			return nil, err
+		}
 	}
 	if tally.Recent > 0 && (working || job.Open) {
 		j.Rate = float64(tally.Recent) / tally.Window.Seconds()
@@ -237,6 +242,18 @@ func countAdded(job *broker.Job, runs []*broker.Run) (added int64, all bool) {
 		all = all && run.Seeded // until then, its count lags
 	}
 	return added, all && added > 0
+}
+
+func (c *Client) countPacked(ctx context.Context, job *broker.Job, runs []*broker.Run) (int64, error) {
+	packed := job.Packed
+	for _, run := range runs {
+		packed += run.Packed
+	}
+	if packed == 0 {
+		return 0, nil
+	}
+	progress, err := c.broker.Backlog.Progress(ctx, job.Name)
+	return max(packed-progress.Tasks, 0), err
 }
 
 func phaseOf(job *broker.Job, runs []*broker.Run, working bool) Phase {

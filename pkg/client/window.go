@@ -11,6 +11,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/fetchpoint/fetchpoint/internal/backlog"
 	"github.com/fetchpoint/fetchpoint/internal/broker"
 	"github.com/fetchpoint/fetchpoint/internal/frontier"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
@@ -25,6 +26,10 @@ const (
 	// manyTasks in one window show a source that is worth waiting for.
 	manyTasks = 5000
 	lull      = 10 * time.Millisecond
+	// A window that has outgrown the memory is a bulk load. It goes on while the workers have other
+	// work, so that each site's tasks are brought together from all over the list.
+	maxBulkAge = 15 * time.Minute
+	bulkLull   = 2 * time.Second
 )
 
 // window groups a stretch of the input by site. It has one owner at a time: fill, which adds
@@ -73,7 +78,11 @@ func (w *window) pump(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if timer.due(w.s.checkpoint.End, w.read, time.Now()) {
+		due := timer.due(w.s.checkpoint.End, w.read, time.Now())
+		if w.sorter.Spilled() && w.read > w.s.checkpoint.End {
+			due = timer.bulkDue(time.Now(), func() bool { return w.s.fleetRunsShort(ctx) })
+		}
+		if due {
 			if err := w.flush(ctx); err != nil {
 				return err
 			}
@@ -88,12 +97,29 @@ type windowTimer struct {
 	opened time.Time
 	// start and read are what due was last given.
 	start, read int64
+	// moved is when read last changed, and asked when bulkDue last called runsShort.
+	moved, asked time.Time
+}
+
+// bulkDue overrules due, which must be called first, for a bulk load.
+func (t *windowTimer) bulkDue(now time.Time, runsShort func() bool) bool {
+	age := now.Sub(t.opened)
+	if age > maxBulkAge || now.Sub(t.moved) > bulkLull {
+		return true
+	}
+	if age < maxWindowAge || now.Sub(t.asked) < time.Second {
+		return false
+	}
+	t.asked = now
+	return runsShort()
 }
 
 // due reports whether to end the window that has the input's tasks from start up to read.
 func (t *windowTimer) due(start, read int64, now time.Time) bool {
 	stalled := read == t.read
-	t.read = read
+	if t.read = read; !stalled {
+		t.moved = now
+	}
 	if read <= start || start != t.start {
 		t.opened, t.start = now, start
 		return false
@@ -176,7 +202,12 @@ func (w *window) add(ctx context.Context, t *task.Task) error {
 
 // flush ends the window with the tasks read so far.
 func (w *window) flush(ctx context.Context) error {
+	set, err := w.s.broker.Backlog.WorkingSet(ctx)
+	if err != nil {
+		return err
+	}
 	at := w.s.checkpoint
+	at.Segments = backlog.SegmentSizeFor(set, w.sorter.MostParcels())
 	at.Start, at.End, at.Digest, at.Parcels, at.Guesses = at.End, w.read, w.digest, 0, true
 	return w.store(ctx)
 }

@@ -54,18 +54,6 @@ var commonFaults = []fault{
 	{"NATS killed", natsPart, brief, 2 * lease, func(r *rig, _ int) func() { return r.killNATS(r.nats...) }},
 	{"power cut of NATS", natsPart, brief, lease, func(r *rig, _ int) func() { return r.cutPower(r.nats...) }},
 	{blackout, natsPart, 0, time.Second, (*rig).cutAllPower},
-	{"account out of storage", natsPart, time.Second, 2 * lease, func(r *rig, _ int) func() {
-		r.limitAccount("1KB", 20)
-		return func() { r.limitAccount("3GB", 20) }
-	}},
-	{"account out of consumers", natsPart, lease, 2 * lease, func(r *rig, victim int) func() {
-		r.limitAccount("3GB", 1)
-		for _, relay := range r.workers[victim].nats { // so that it needs new ones
-			relay.Reset()
-			relay.Mend()
-		}
-		return func() { r.limitAccount("3GB", 20) }
-	}},
 	{"Redis killed", redisPart, 0, pastLease, func(r *rig, _ int) func() {
 		r.redis.Kill()
 		return func() { r.redis.Restart(r.t) }
@@ -83,6 +71,22 @@ var commonFaults = []fault{
 	cut("Redis reset for all", redisPart, true, (*testenv.Relay).Reset),
 	cut("Redis silent for one worker", redisPart, false, (*testenv.Relay).Silence),
 	cut("Redis silent for all", redisPart, true, (*testenv.Relay).Silence),
+}
+
+// serverFaults need a server that can read its configuration again, which a node that was set up by flags cannot.
+var serverFaults = []fault{
+	{"account out of storage", natsPart, time.Second, 2 * lease, func(r *rig, _ int) func() {
+		r.limitAccount("1KB", 20)
+		return func() { r.limitAccount("3GB", 20) }
+	}},
+	{"account out of consumers", natsPart, lease, 2 * lease, func(r *rig, victim int) func() {
+		r.limitAccount("3GB", 1)
+		for _, relay := range r.workers[victim].nats { // so that it needs new ones
+			relay.Reset()
+			relay.Mend()
+		}
+		return func() { r.limitAccount("3GB", 20) }
+	}},
 }
 
 // nodeLost cuts the power of the node that leads a stream, and keeps it away until the other two are serving every site.

@@ -56,7 +56,7 @@ type plan struct {
 func schedule(random *rand.Rand, count, fleets int) (plans []plan) {
 	if count == 0 {
 		all := deal(random, commonFaults, len(commonFaults))
-		return []plan{{1, all[5:13]}, {1, all[13:]}, {3, append([]fault{nodeLost}, all[:5]...)}}
+		return []plan{{1, all[5:13]}, {1, slices.Concat(all[13:], serverFaults)}, {3, append([]fault{nodeLost}, all[:5]...)}}
 	}
 	clusterDeck := append(slices.Repeat([]fault{nodeLost}, len(commonFaults)/3), commonFaults...)
 	for i := range fleets {
@@ -64,7 +64,7 @@ func schedule(random *rand.Rand, count, fleets int) (plans []plan) {
 		if i%3 == 2 {
 			plans = append(plans, plan{3, deal(random, clusterDeck, share)})
 		} else {
-			plans = append(plans, plan{1, deal(random, commonFaults, share)})
+			plans = append(plans, plan{1, deal(random, slices.Concat(commonFaults, serverFaults), share)})
 		}
 	}
 	return plans

@@ -74,6 +74,9 @@ func startRig(t *testing.T, seed uint64, replicas int) *rig {
 	settings := testenv.WriteFile(t, "sites.yaml", r.origin.settings())
 	r.seeder(r.direct, "sites", "apply", settings).Run(t, 0)
 	r.observe(strings.Join(urls, ","))
+	if seed%2 == 0 { // half of the fleets get most of their tasks through segments
+		testenv.SetWorkingSet(t, urls[0], 30)
+	}
 
 	for i := range 3 {
 		w := &worker{name: fmt.Sprint("worker", i)}

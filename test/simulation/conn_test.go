@@ -42,7 +42,7 @@ func (n *nats) connect(p *process) *conn {
 
 func (c *conn) storage() node.Storage {
 	return node.Storage{
-		Namespace: namespace, Link: c, Queue: queue{c}, Results: results{c}, Bodies: results{c}, Frontiers: queue{c},
+		Namespace: namespace, Link: c, Queue: queue{c}, Backlog: segments{c}, Results: results{c}, Bodies: results{c}, Frontiers: queue{c},
 		State: state{c}, Jobs: jobs{c}, Sites: siteStore{c}, Fleet: fleet{c},
 	}
 }

@@ -122,7 +122,11 @@ func (w *world) add(j *job, count int) {
 			panic(err)
 		}
 	}
-	w.nats.publish(packer.TakeAll()...)
+	if !j.direct && w.oneIn(2) {
+		w.nats.pack(packer.TakeAll())
+	} else {
+		w.nats.publish(packer.TakeAll()...)
+	}
 }
 
 // runJob is the story of one job.

@@ -41,6 +41,9 @@ var mutants = []struct {
 	{"a task's proxy pauses its site for all jobs", "parcels are unfinished", []edit{
 		{"internal/catalog/keys.go", `if t.Proxy == "" {`, "if true {"},
 	}},
+	{"a new leader unpacks a segment from its start", "was unpacked", []edit{
+		{"internal/backlog/unpack.go", "if at.Segment != 0 {", "if false {"},
+	}},
 	{"a Crawl-delay is lost with Redis's data", "within the Crawl-delay", []edit{
 		{"internal/executor/crawl_delay.go", "if held.RecoveryEnd == 0 ||", "if true ||"},
 	}},

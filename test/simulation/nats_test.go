@@ -25,6 +25,10 @@ type nats struct {
 	deleted   []broker.Message
 	lastSeq   uint64
 	parcelIDs map[string]time.Time
+	segments  []segment
+	progress  map[string]broker.Progress
+	// unpacked counts how often each parcel has come out of a segment.
+	unpacked map[string]int
 
 	jobs        map[string]*broker.Job
 	stored      map[string]*jobData
@@ -73,6 +77,7 @@ func newNATS(t *timeline) *nats {
 	return &nats{
 		timeline: t, parcelIDs: map[string]time.Time{}, jobs: map[string]*broker.Job{}, stored: map[string]*jobData{},
 		pauses: map[string]broker.Pause{}, throttles: map[string]time.Time{}, crawlDelays: map[string]time.Duration{}, broken: map[breakage]int{},
+		progress: map[string]broker.Progress{}, unpacked: map[string]int{},
 	}
 }
 
@@ -151,6 +156,8 @@ func (n *nats) removeJob(name string, pause func()) {
 		delete(n.stored, name)
 		pause()
 		n.parcels = slices.DeleteFunc(n.parcels, func(m broker.Message) bool { return jobOf(&m) == name })
+		n.segments = slices.DeleteFunc(n.segments, func(s segment) bool { return s.job == name })
+		delete(n.progress, name)
 	}
 	pause()
 	n.setJob(name, nil)

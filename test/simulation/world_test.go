@@ -70,6 +70,7 @@ func simulate(seed uint64, traced bool) *world {
 		w.fail("%d threads outlive their workers", t.threads)
 	}
 	w.judge()
+	w.judgeBacklog()
 	return w
 }
 
