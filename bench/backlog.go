@@ -97,11 +97,13 @@ func (b *bench) drain(w workload, least int64) {
 	})
 	least = min(least, total)
 	mark, marked, slowestStatus, slowestStart := start, int64(0), time.Duration(0), time.Duration(0)
+	var mostUnread int64
 	for fifth := int64(1); fifth <= 5; fifth++ {
 		for read.Load() < least*fifth/5 {
 			time.Sleep(100 * time.Millisecond)
 		}
 		now, done, asked := f.cost(), read.Load(), time.Now()
+		mostUnread = max(mostUnread, f.status().Done-done)
 		if status := f.status(); status.Total != total {
 			panic(fmt.Sprint("the status counts ", status.Total))
 		}
@@ -116,6 +118,7 @@ func (b *bench) drain(w workload, least int64) {
 	spent.seeder = time.Duration(float64(seeding) * float64(marked) / float64(total))
 	fmt.Printf("    all: %.0f µs a task in %.0f s (%s)\n", perPage(spent.total(), int(marked)), time.Since(began).Seconds(), spent.perTask(int(marked)))
 	fmt.Printf("    the slowest status took %.2f s, and the slowest fetch of one URL beside it %.2f s\n", slowestStatus.Seconds(), slowestStart.Seconds())
+	fmt.Printf("    the reader was at most %d results behind\n", mostUnread)
 	for _, command := range []string{"cancel", "rm"} {
 		began = time.Now()
 		f.seeder(command, "--job", job).run()

@@ -49,9 +49,12 @@ func (p *Packer) Add(parcel broker.Parcel) error {
 	first := firstTask(&parcel)
 	label, most := Label{Priority: first.Priority, Downloader: first.Downloader, Due: minuteOf(first.NotBefore)}, p.size.Parcels
 	if parcel.Tasks >= fullParcel {
-		if p.fullParcels[parcel.Site]++; p.fullParcels[parcel.Site] > sharedParcels {
-			label.Site, most = parcel.Site, min(most, sharedParcels)
-		}
+		p.fullParcels[parcel.Site]++
+	}
+	if full := p.fullParcels[parcel.Site]; full > sharedParcels {
+		label.Site, most = parcel.Site, min(most, sharedParcels)
+	} else {
+		label.Early = full > 0
 	}
 	key := label
 	if key.Due = min(label.Due, 1); !p.now.IsZero() {

@@ -24,12 +24,14 @@ type Label struct {
 	Downloader string
 	// Due is when the first of the tasks is, in minutes since 1970, or zero for at once.
 	Due int64
+	// Early is set for the tasks of sites with a full parcel or more. They take longest, so they start first.
+	Early bool
 	// Site is set for the tasks of a large site beyond its first, which are unpacked at that site's pace.
 	Site string
 }
 
-// unset has a capital letter, which no escaped name has.
-const unset = "Any"
+// These have a capital letter, which no escaped name has.
+const unset, early = "Any", "Early"
 
 func (l Label) String() string {
 	token := func(name string) string {
@@ -38,7 +40,11 @@ func (l Label) String() string {
 		}
 		return strings.ReplaceAll(task.EscapeSite(name), ".", "=2E")
 	}
-	return fmt.Sprintf("%d.%s.%d.%s", l.Priority, token(l.Downloader), l.Due, token(l.Site))
+	sites := token(l.Site)
+	if l.Early {
+		sites = early
+	}
+	return fmt.Sprintf("%d.%s.%d.%s", l.Priority, token(l.Downloader), l.Due, sites)
 }
 
 // ParseLabel reads what String wrote. Anything else gives a label that is due at once.
@@ -48,14 +54,14 @@ func ParseLabel(text string) (l Label) {
 		return l
 	}
 	name := func(token string) string {
-		if token == unset {
+		if token == unset || token == early {
 			return ""
 		}
 		return task.UnescapeSite(token)
 	}
 	l.Priority, _ = strconv.Atoi(tokens[0])
 	l.Due, _ = strconv.ParseInt(tokens[2], 10, 64)
-	l.Downloader, l.Site = name(tokens[1]), name(tokens[3])
+	l.Downloader, l.Site, l.Early = name(tokens[1]), name(tokens[3]), tokens[3] == early
 	return l
 }
 

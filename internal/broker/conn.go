@@ -79,7 +79,7 @@ func dial(ctx context.Context, config Config, retryTimeout time.Duration) (*conn
 		return nil, explainDial(config.URL, err)
 	}
 	c.roundTrip = quickestPing(c.nc)
-	if c.jet, err = jetstream.New(c.nc); err == nil {
+	if c.jet, err = jetstream.New(c.nc, jetstream.WithDefaultTimeout(longestAttempt)); err == nil {
 		err = checkServerVersion(c.nc.ConnectedServerVersion())
 	}
 	if err == nil {

@@ -1,8 +1,12 @@
 package broker
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -57,11 +61,34 @@ func (c *conn) send(ctx context.Context, stream string, msg *nats.Msg) (*jetstre
 		}
 	}
 	began := time.Now()
-	ack, err := c.jet.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0))
+	reply, err := c.nc.RequestMsgWithContext(ctx, msg)
+	if err != nil {
+		return nil, err
+	}
+	ack, err := parseAck(stream, reply.Data)
 	if err == nil && !ack.Duplicate && time.Since(began) < c.roundTrip+slowWrite {
 		c.groups.quickWrites.Store(true)
 	}
 	return ack, asWriteError(err)
+}
+
+// parseAck reads the usual answer by hand, as decoding it as JSON costs a twentieth of a tiny page.
+func parseAck(stream string, answer []byte) (*jetstream.PubAck, error) {
+	if name, rest, _ := bytes.Cut(answer, []byte(`","seq":`)); string(name) == `{"stream":"`+stream {
+		if seq, err := strconv.ParseUint(string(bytes.TrimSuffix(rest, []byte("}"))), 10, 64); err == nil {
+			return &jetstream.PubAck{Stream: stream, Sequence: seq}, nil
+		}
+	}
+	var full struct {
+		apiAnswer
+		jetstream.PubAck
+	}
+	if err := cmp.Or(json.Unmarshal(answer, &full), full.takeError()); err != nil {
+		return nil, err
+	} else if full.Stream == "" {
+		return nil, jetstream.ErrInvalidJSAck
+	}
+	return &full.PubAck, nil
 }
 
 // join queues a message, unless its stream is idle and the caller leads, or batches are refused.
@@ -101,8 +128,8 @@ func (g *groupCommits) next(stream string, most int) []*groupedWrite {
 		return nil
 	}
 	count := 0
-	for bytes := 0; count < min(len(waiting), most) && bytes < MaxBatchBytes; count++ {
-		bytes += len(waiting[count].msg.Data)
+	for size := 0; count < min(len(waiting), most) && size < MaxBatchBytes; count++ {
+		size += len(waiting[count].msg.Data)
 	}
 	g.waiting[stream] = slices.Clone(waiting[count:])
 	return waiting[:count]
@@ -149,8 +176,8 @@ func (c *conn) commitGroup(ctx context.Context, group []*groupedWrite) {
 }
 
 // sendBatch publishes messages once, all or none, and returns the sequence of the last.
-func (c *conn) sendBatch(ctx context.Context, messages []*nats.Msg, options ...jetstreamext.PublishMsgBatchOpt) (uint64, error) {
-	ack, err := jetstreamext.PublishMsgBatch(ctx, c.jet, messages, options...)
+func (c *conn) sendBatch(ctx context.Context, messages []*nats.Msg, flow jetstreamext.BatchFlowControl) (uint64, error) {
+	ack, err := jetstreamext.PublishMsgBatch(ctx, c.jet, messages, flow)
 	if err != nil {
 		return 0, c.noteBatchLimit(asWriteError(err), len(messages))
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/synadia-io/orbit.go/jetstreamext"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -95,7 +96,7 @@ func (q Queue) commit(ctx context.Context, parcels []Parcel, last *nats.Msg) (se
 	}
 	messages = append(messages, last)
 	err = q.retry(ctx, "queue tasks", func(ctx context.Context) (err error) {
-		seq, err = q.sendBatch(ctx, messages)
+		seq, err = q.sendBatch(ctx, messages, jetstreamext.BatchFlowControl{AckFirst: true, AckTimeout: attemptTimeout})
 		return err
 	})
 	return q.settleSwap(ctx, q.tasksStream(), last, seq, err)

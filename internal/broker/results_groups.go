@@ -15,6 +15,9 @@ import (
 // GroupAckWait is how long a silent member keeps the results that it was given.
 const GroupAckWait = 15 * time.Second
 
+// GroupBatch is the most results that a member takes at once.
+const GroupBatch = 512
+
 // Group is a durable consumer of a job's results, which several programs can share.
 type Group struct {
 	conn     *conn
@@ -58,7 +61,9 @@ func (rs Results) JoinGroup(ctx context.Context, job, name string, filter Result
 // Fetch takes the results that are ready, or else waits a little for one.
 func (g *Group) Fetch(ctx context.Context) (messages []jetstream.Msg, err error) {
 	for _, fetch := range []func() (jetstream.MessageBatch, error){
-		func() (jetstream.MessageBatch, error) { return g.consumer.FetchNoWait(pullLimit(g.consumer, 128)) },
+		func() (jetstream.MessageBatch, error) {
+			return g.consumer.FetchNoWait(pullLimit(g.consumer, GroupBatch))
+		},
 		func() (jetstream.MessageBatch, error) {
 			return g.consumer.Fetch(1, jetstream.FetchMaxWait(250*time.Millisecond))
 		},

@@ -81,7 +81,7 @@ func (c *conn) retryWrite(ctx context.Context, what string, ifFull whenFull, cal
 // attempt makes a call once, with a timeout.
 func (c *conn) attempt(ctx context.Context, call func(context.Context) error) error {
 	denied := c.denial.Load().ctx
-	ctx, cancel := context.WithTimeout(ctx, longestAttempt)
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer time.AfterFunc(attemptTimeout, func() { c.outwaitCongestion(ctx); cancel() }).Stop()
 	if c.retryTimeout != Forever {
@@ -100,6 +100,8 @@ func (c *conn) attempt(ctx context.Context, call func(context.Context) error) er
 // outwaitCongestion returns once a ping shows that no data is queued on the link, or fails.
 // Until then an answer may be only late, and sending again would make the queue longer.
 func (c *conn) outwaitCongestion(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, longestAttempt-attemptTimeout)
+	defer cancel()
 	for c.nc.IsConnected() {
 		sent := time.Now()
 		if c.nc.FlushWithContext(ctx) != nil || time.Since(sent) < 2*c.roundTrip+100*time.Millisecond {

@@ -30,7 +30,7 @@ const (
 // stock is what a job has in segments.
 type stock struct {
 	job string
-	// shared and large are the shelves without a site and with one. shared is in order of falling priority, and large takes turns.
+	// shared and large are the shelves without a site and with one. shared has the early ones first, and large takes turns.
 	shared, large []*shelf
 }
 
@@ -71,13 +71,15 @@ func stocksOf(shelves broker.Shelves) (stocks []*stock) {
 		s := &stock{job: job}
 		for _, label := range slices.Sorted(slices.Values(shelves[job])) {
 			one := &shelf{backlog.Shelf{Job: job, Label: backlog.ParseLabel(label)}, label, false}
-			if one.Site == "" {
-				s.shared = append(s.shared, one)
-			} else {
+			switch {
+			case one.Site != "":
 				s.large = append(s.large, one)
+			case one.Early:
+				s.shared = slices.Insert(s.shared, 0, one)
+			default:
+				s.shared = append(s.shared, one)
 			}
 		}
-		slices.SortStableFunc(s.shared, func(a, b *shelf) int { return cmp.Compare(b.Priority, a.Priority) })
 		stocks = append(stocks, s)
 	}
 	return stocks

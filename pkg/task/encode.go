@@ -86,9 +86,9 @@ func (e *encoder) encodeResult(r *FetchResult) error {
 
 // encodeStruct leaves room in the map for the caller to add more entries.
 func (e *encoder) encodeStruct(v reflect.Value, l *layout, more int) error {
-	present := make([]*field, 0, 32)
+	present, address := make([]*field, 0, 32), v.Addr().UnsafePointer()
 	for i := range l.fields {
-		if f := &l.fields[i]; !f.omitEmpty || !isEmpty(f.in(v)) {
+		if f := &l.fields[i]; !f.omitEmpty || !f.unset(address) && !isEmpty(f.in(v)) {
 			present = append(present, f)
 		}
 	}

@@ -122,7 +122,7 @@ func (in *inputFlags) completeTemplate(cmd *cobra.Command) error {
 // source applies --not-before, which is kept out of the reader's fingerprint as it can be relative.
 func (in *inputFlags) source(reader *input.Reader) (client.Source, error) {
 	if in.notBefore == "" {
-		return reader, nil
+		return readAhead(reader), nil
 	}
 	at, err := time.Parse(time.RFC3339, in.notBefore)
 	if wait, notDuration := parseAge(in.notBefore); notDuration == nil {
@@ -131,13 +131,13 @@ func (in *inputFlags) source(reader *input.Reader) (client.Source, error) {
 	if err != nil {
 		return nil, cli.Usagef("write --not-before as a time with its zone, such as 2030-01-31T06:00:00Z, or as a wait, such as 90m")
 	}
-	return client.SourceFunc(func() (*task.Task, error) {
+	return readAhead(client.SourceFunc(func() (*task.Task, error) {
 		t, err := reader.Next()
 		if err == nil && t.NotBefore.IsZero() {
 			t.NotBefore = at
 		}
 		return t, err
-	}), nil
+	})), nil
 }
 
 // addOptions also shows each page of the earlier run to earlier.

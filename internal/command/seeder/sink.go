@@ -156,7 +156,7 @@ func (s *sink) commit(cursor client.Cursor) (err error) {
 		s.batch = s.batch[:0]
 		return err
 	}
-	s.repeats = s.repeats[max(0, len(s.repeats)-1024):]
+	s.repeats = s.repeats[max(0, len(s.repeats)-8*broker.GroupBatch):]
 	s.Cursor, s.Unconfirmed, s.batch = cursor, slices.Concat(s.repeats, s.batch), s.batch[:0]
 	if s.unsaved, err = json.Marshal(&s.bookmark); err != nil || s.group == "" && time.Since(s.saved) < time.Second {
 		return err
