@@ -93,6 +93,19 @@ services:
     depends_on:
       nats: {condition: service_healthy}
 
+  # The API and the console. Without FETCHPOINT_API_TOKEN, `docker compose logs serve` has one.
+  serve:
+    <<: *program
+    command: [seeder, serve, --listen, "0.0.0.0:8421"]
+    environment:
+      FETCHPOINT_NATS: nats://nats:4222
+      FETCHPOINT_API_TOKEN: ${FETCHPOINT_API_TOKEN:-}
+    ports: ["127.0.0.1:8421:8421"]
+    mem_limit: 1g
+    restart: unless-stopped
+    depends_on:
+      nats: {condition: service_healthy}
+
   prometheus:
     image: prom/prometheus:v3.5.0
     profiles: [metrics]

@@ -5,10 +5,8 @@
 package main
 
 import (
-	"os"
-
-	"github.com/fetchpoint/fetchpoint/internal/command/cli"
-	"github.com/fetchpoint/fetchpoint/internal/command/seeder"
+	"github.com/fetchpoint/fetchpoint/pkg/worker"
+	"github.com/fetchpoint/fetchpoint/pkg/worker/seedercmd"
 )
 
-func main() { os.Exit(cli.Run(seeder.Command())) }
+func main() { seedercmd.Main(worker.Config{}) }

@@ -1,7 +1,9 @@
 package broker
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -18,7 +20,7 @@ type Bodies struct {
 
 // chunkedPages returns those of a result's pages whose bodies are in chunks.
 func chunkedPages(r *task.FetchResult) (pages []*task.Page) {
-	for _, page := range []*task.Page{r.Page, r.Screenshot} {
+	for _, page := range []*task.Page{r.Page, r.Screenshot, r.Overflow} {
 		if page != nil && page.Chunks != nil {
 			pages = append(pages, page)
 		}
@@ -34,12 +36,25 @@ func ChunkedBytes(r *task.FetchResult) (bytes int64) {
 	return bytes
 }
 
-// Attach makes a result's chunked bodies readable, for as long as ctx lasts.
-func (bs Bodies) Attach(ctx context.Context, r *task.FetchResult) {
+// Attach makes a result's chunked bodies readable, for as long as ctx lasts, and reads back what was extracted.
+func (bs Bodies) Attach(ctx context.Context, r *task.FetchResult) error {
 	for _, page := range chunkedPages(r) {
 		page.Source = &chunkReader{ctx: ctx, conn: bs.conn, chunks: *page.Chunks}
 	}
+	if r.Overflow == nil {
+		return nil
+	}
+	data, err := r.Overflow.Bytes()
+	if errors.Is(err, errChunksGone) {
+		r.Extracted = &task.Extracted{Error: err.Error()}
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, &r.Extracted)
 }
+
+var errChunksGone = errors.New("it may have expired")
 
 // Discard removes the chunks of a result's bodies, for its only reader.
 func (bs Bodies) Discard(ctx context.Context, r *task.FetchResult) error {
@@ -110,7 +125,7 @@ func (c *chunkReader) fill() (err error) {
 	if len(c.ready) == 0 { // a follower may be behind
 		m, err := c.conn.get(c.ctx, c.chunks.Stream, query{Seq: c.after + 1, Next: c.chunks.Subject})
 		if m == nil {
-			return errors.Join(err, fmt.Errorf("the stored body has only %d of its %d chunks; it may have expired", c.read, c.chunks.Count))
+			return cmp.Or(err, fmt.Errorf("the stored body has only %d of its %d chunks; %w", c.read, c.chunks.Count, errChunksGone))
 		}
 		c.ready = []*Message{m}
 	}

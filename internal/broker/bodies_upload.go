@@ -63,7 +63,7 @@ func (u *upload) touch(ctx context.Context) error {
 
 // move replaces the bodies that are too big with chunks. It changes r, but not the pages that r points to.
 func (u *upload) move(ctx context.Context, r *task.FetchResult, tooBig func(*task.Page) bool) error {
-	for _, page := range []**task.Page{&r.Page, &r.Screenshot} {
+	for _, page := range []**task.Page{&r.Page, &r.Screenshot, &r.Overflow} {
 		if *page == nil || !tooBig(*page) {
 			continue
 		}

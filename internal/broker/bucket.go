@@ -71,3 +71,17 @@ func (k bucket) each(ctx context.Context, pattern string, visit func(key string,
 		return visit(strings.TrimPrefix(m.Subject, k.prefix), m)
 	})
 }
+
+// all returns the keys that match a pattern and have a value. It reads in batches, so a key that has
+// just been changed can come with its earlier value too, which is then dropped.
+func (k bucket) all(ctx context.Context, pattern string) (map[string]*Message, error) {
+	found := map[string]*Message{}
+	_, err := k.conn.readAll(ctx, k.stream, k.prefix+pattern, 0, func(m *Message) error {
+		key := strings.TrimPrefix(m.Subject, k.prefix)
+		if found[key] = m; len(m.Data) == 0 {
+			delete(found, key)
+		}
+		return nil
+	})
+	return found, err
+}

@@ -47,6 +47,9 @@ type conn struct {
 	polling sync.Once
 	denial  atomic.Pointer[denial]
 
+	// mayNotList is set once this user has been refused a list of streams.
+	mayNotList atomic.Bool
+
 	// life ends at close, which then waits for watches.
 	life    context.Context
 	end     context.CancelFunc

@@ -25,6 +25,12 @@ var ErrChanged = errors.New("changed by another program")
 // made. A client waits, and gets it only if the account's limits allow no more streams.
 var ErrNoRoom = errors.New("NATS has no room: free some disk, raise the limit or remove a job")
 
+// Refusal is an error that trying again will not cure, as the state of a job or group does not allow the call.
+type Refusal struct{ error }
+
+// Refusef makes a Refusal.
+func Refusef(format string, args ...any) error { return Refusal{fmt.Errorf(format, args...)} }
+
 // errAgain asks retry for another attempt.
 var errAgain = errors.New("not ready")
 

@@ -40,41 +40,15 @@ type WorkerInfo struct {
 	Tokens  int   `json:"tokens"`
 	Results int64 `json:"results"`
 	Leader  bool  `json:"leader"`
+	// Fenced is why it takes no work although both servers answer.
+	Fenced string `json:"fenced,omitempty"`
+	// Fetching are its longest requests in progress. Only a Report has them.
+	Fetching []Fetch `json:"fetching,omitempty"`
 	// Notices say what holds this worker back.
 	Notices []string `json:"notices,omitempty"`
 	// A Draining worker takes no new work. Gone is set in its last announcement.
 	Draining bool `json:"draining,omitempty"`
 	Gone     bool `json:"gone,omitempty"`
-}
-
-// Report is a worker's view of the schedule.
-type Report struct {
-	Workers []WorkerInfo `json:"workers"`
-	Lanes   []LaneReport `json:"lanes"`
-	Sites   []SiteReport `json:"sites"`
-	// Surveyed is false if Redis did not answer. Notices say what holds the fleet back.
-	Surveyed bool     `json:"surveyed"`
-	Notices  []string `json:"notices"`
-}
-
-// LaneReport counts a job's unfinished tasks of one priority and downloader.
-type LaneReport struct {
-	Job        string `json:"job"`
-	Downloader string `json:"downloader"`
-	Tasks      int64  `json:"tasks"`
-	// DueSites wait for nothing but a worker.
-	DueSites int64 `json:"due_sites"`
-}
-
-// SiteReport describes a site with a backlog.
-type SiteReport struct {
-	Site  string         `json:"site"`
-	Tasks int            `json:"tasks"`
-	Jobs  map[string]int `json:"jobs"`
-	// Waiting says why the site goes no faster.
-	Waiting string `json:"waiting"`
-	// MinSeconds is the least time that its politeness allows for the backlog.
-	MinSeconds float64 `json:"min_seconds"`
 }
 
 // Announce tells the other workers about this one. It may be lost.
@@ -111,7 +85,8 @@ func (f Fleet) AwaitProgress(ctx context.Context) func(limit time.Duration) {
 type FleetHandlers struct {
 	Announced func(WorkerInfo)
 	Woken     func()
-	Report    func() *Report
+	Report    func(Query) *Report
+	Activity  func(Query) Activity
 }
 
 // Join subscribes the handlers until the connection closes.
@@ -125,27 +100,12 @@ func (f Fleet) Join(h FleetHandlers) error {
 	_, woken := f.nc.Subscribe(f.subject("fleet", "wake"), func(*nats.Msg) { h.Woken() })
 	_, offered := f.nc.QueueSubscribe(f.subject("fleet", "offer"), "workers", func(*nats.Msg) { h.Woken() })
 	_, asked := f.nc.QueueSubscribe(f.subject("fleet", "report"), "workers", func(m *nats.Msg) {
-		_ = m.Respond(asJSON(h.Report())) // the asker tries again
+		_ = m.Respond(asJSON(h.Report(queryIn(m)))) // the asker tries again
 	})
-	return errors.Join(announced, woken, offered, asked)
-}
-
-// Report asks any worker for its view. With no worker it is empty.
-func (f Fleet) Report(ctx context.Context) (*Report, error) {
-	report := new(Report)
-	for range 3 { // the one asked may be frozen
-		inTime, cancel := context.WithTimeout(ctx, time.Second)
-		reply, err := f.nc.RequestWithContext(inTime, f.subject("fleet", "report"), nil)
-		cancel()
-		switch {
-		case err == nil:
-			return report, json.Unmarshal(reply.Data, report)
-		case errors.Is(err, nats.ErrNoResponders), ctx.Err() != nil:
-			return report, ctx.Err()
-		}
-	}
-	report.Notices = []string{"the workers do not answer"}
-	return report, nil
+	_, polled := f.nc.Subscribe(f.subject("fleet", "activity"), func(m *nats.Msg) {
+		_ = m.Respond(asJSON(h.Activity(queryIn(m)))) // the asker does without
+	})
+	return errors.Join(announced, woken, offered, asked, polled)
 }
 
 // Call sends a request to a remote point, and waits for the reply.

@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -42,6 +44,8 @@ type Job struct {
 	// Created tells this job from an earlier one of the same name.
 	Created time.Time `json:"created"`
 	State   JobState  `json:"state"`
+	// Sites has those on which the job is paused or cancelled.
+	Sites map[string]JobState `json:"sites,omitempty"`
 	// Open jobs are published to directly, and are not done until they are closed.
 	Open bool `json:"open,omitempty"`
 	// Grows is set for a job with tasks that no seeder counted: found by others, or published while it was open.
@@ -101,13 +105,12 @@ func (c *conn) readJob(ctx context.Context, name string) (*Job, uint64, error) {
 
 // List lists all jobs by name.
 func (js Jobs) List(ctx context.Context) ([]*Job, error) {
-	var jobs []*Job
-	err := js.bucket(jobsBucket).each(ctx, jobKey("*"), func(_ string, m *Message) error {
+	records, err := js.bucket(jobsBucket).all(ctx, jobKey("*"))
+	jobs := make([]*Job, 0, len(records))
+	for _, m := range records {
 		job := new(Job)
-		err := json.Unmarshal(m.Data, job)
-		jobs = append(slices.DeleteFunc(jobs, func(j *Job) bool { return j.Name == job.Name }), job)
-		return err
-	})
+		jobs, err = append(jobs, job), cmp.Or(err, json.Unmarshal(m.Data, job))
+	}
 	slices.SortFunc(jobs, func(a, b *Job) int { return strings.Compare(a.Name, b.Name) })
 	return jobs, err
 }
@@ -158,8 +161,8 @@ func (js Jobs) writeJob(ctx context.Context, name string, create bool, change fu
 		if err != nil {
 			return nil, err
 		}
-		before := *job
-		if err := change(job, isNew); err != nil || !isNew && *job == before {
+		before := asJSON(job)
+		if err := change(job, isNew); err != nil || !isNew && bytes.Equal(asJSON(job), before) {
 			return job, err
 		}
 		if _, err := records.swap(ctx, jobKey(name), asJSON(job), 0, revision); !errors.Is(err, ErrChanged) {

@@ -187,3 +187,35 @@ func (q Queue) State(ctx context.Context) (jetstream.StreamState, error) {
 	}
 	return info.State, nil
 }
+
+// RequeueSite moves those of a job's parcels on one site that match to the end of the stream, where the leader sees them anew.
+func (q Queue) RequeueSite(ctx context.Context, job, site string, match func(*Message) bool) error {
+	var matching []*Message
+	_, err := q.readAll(ctx, q.tasksStream(), q.namespace.TaskSubject(job, site), 0, func(m *Message) error {
+		if match(m) {
+			matching = append(matching, m)
+		}
+		return nil
+	})
+	for i := 0; i < len(matching) && err == nil; i++ {
+		err = q.Requeue(ctx, matching[i])
+	}
+	return err
+}
+
+// SitelessJobs lists the jobs that have a parcel whose publisher left the site out.
+func (q Queue) SitelessJobs(ctx context.Context) (map[string]bool, error) {
+	counts, err := q.subjects(ctx, q.tasksStream(), q.subject("tasks", "*"))
+	jobs := map[string]bool{}
+	for subject := range counts {
+		job, _ := q.namespace.SplitTaskSubject(subject)
+		jobs[job] = true
+	}
+	return jobs, err
+}
+
+// HasSiteTasks is HasTasks for a job that SitelessJobs does not list.
+func (q Queue) HasSiteTasks(ctx context.Context, job string) (bool, error) {
+	m, err := q.get(ctx, q.tasksStream(), query{Last: q.taskSubjects(job)[0]})
+	return m != nil, err
+}

@@ -9,10 +9,14 @@ import (
 
 // DeleteFront deletes those of some finished parcels, in ascending order, that have nothing else before
 // them in the stream, and returns how many. A server that syncs does so once for all. Like Delete, it tries only once.
-func (q Queue) DeleteFront(ctx context.Context, finished []uint64) (count int, _ error) {
+func (q Queue) DeleteFront(ctx context.Context, finished []uint64) (int, error) {
+	return q.deleteFront(ctx, q.tasksStream(), finished)
+}
+
+func (c *conn) deleteFront(ctx context.Context, stream string, finished []uint64) (count int, _ error) {
 	for next := uint64(1); count < len(finished); count++ {
 		if finished[count] > next {
-			between, err := q.get(ctx, q.tasksStream(), query{Seq: next, Next: ">"})
+			between, err := c.get(ctx, stream, query{Seq: next, Next: ">"})
 			if err != nil {
 				return 0, err
 			} else if between == nil || between.Seq < finished[count] {
@@ -25,8 +29,8 @@ func (q Queue) DeleteFront(ctx context.Context, finished []uint64) (count int, _
 		return 0, nil
 	}
 	request := asJSON(jetstream.StreamPurgeRequest{Sequence: finished[count-1] + 1})
-	return count, q.attempt(ctx, func(ctx context.Context) error {
-		return q.apiOnce(ctx, "STREAM.PURGE."+q.tasksStream(), request, &apiAnswer{})
+	return count, c.attempt(ctx, func(ctx context.Context) error {
+		return c.apiOnce(ctx, "STREAM.PURGE."+stream, request, &apiAnswer{})
 	})
 }
 

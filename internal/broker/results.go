@@ -1,7 +1,9 @@
 package broker
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"strconv"
 	"sync"
@@ -85,6 +87,14 @@ func (rs Results) storeResult(ctx context.Context, subject string, r task.FetchR
 			return upload.move(ctx, &r, func(p *task.Page) bool { return p.Source != nil || len(p.Body) > rs.maxMessage() })
 		},
 		func() error { return upload.move(ctx, &r, func(p *task.Page) bool { return len(p.Body) > 0 }) },
+		func() error {
+			if r.Extracted == nil {
+				return nil
+			}
+			data, err := json.Marshal(r.Extracted)
+			r.Extracted, r.Overflow = nil, &task.Page{ContentType: "application/json", Size: int64(len(data)), Body: data}
+			return cmp.Or(err, upload.move(ctx, &r, func(p *task.Page) bool { return len(p.Body) > 0 }))
+		},
 		func() error {
 			r.Redirects, r.RequestHeaders, r.ScriptErrors, r.ScriptLacks = WithoutHeaders(r.Redirects), nil, nil, nil
 			return nil

@@ -61,7 +61,7 @@ func TestLateDuplicatesGoWithTheirFailuresAndBodies(t *testing.T) {
 	f.ok(f.Results.RemoveDuplicates(f.ctx, stale))
 	equal(t, "results", f.resultIDs(), "a b c")
 	equal(t, "superseded", must(f.Jobs.Get(f.ctx, "j")).Superseded, 2)
-	failures := must(f.Results.Tally(f.ctx, f.job)).Failures
+	failures := must(f.Results.Tally(f.ctx, f.job, nil)).Failures
 	equal(t, "failures", f.stored(failedStream), 1)
 	equal(t, "the failure's result", must(f.Results.Failures(f.ctx, "j", failures[0], 0, 10))[0].Result, 2)
 	equal(t, "calls once checked", f.calls(func() { f.ok(f.Results.RemoveDuplicates(f.ctx, f.job)) }), 1)
@@ -84,7 +84,7 @@ func TestADuplicateStaysUncountedWhileItIsTheLastResult(t *testing.T) {
 		f.storeLate(late)
 		f.removeDuplicates()
 		equal(t, "results", f.resultIDs(), "a a")
-		tally := must(f.Results.Tally(f.ctx, f.job))
+		tally := must(f.Results.Tally(f.ctx, f.job, nil))
 		equal(t, "stored, not modified and failed", fmt.Sprint(tally.Stored, tally.NotModified, tally.Failures), "1 0 []")
 		equal(t, "calls once checked", f.calls(func() { f.ok(f.Results.RemoveDuplicates(f.ctx, f.job)) }), 1)
 
@@ -92,7 +92,7 @@ func TestADuplicateStaysUncountedWhileItIsTheLastResult(t *testing.T) {
 		must(f.store(success("b")))
 		f.removeDuplicates()
 		equal(t, "results later", f.resultIDs(), "a b")
-		equal(t, "stored later", must(f.Results.Tally(f.ctx, f.job)).Stored, 2)
+		equal(t, "stored later", must(f.Results.Tally(f.ctx, f.job, nil)).Stored, 2)
 		equal(t, "superseded", f.job.Superseded, 1)
 	}
 }
@@ -150,7 +150,7 @@ func TestAGroupEndsThoughADuplicateThatItHeldIsRemoved(t *testing.T) {
 	group := must(f.Results.JoinGroup(f.ctx, "j", "g", ResultFilter{}))
 	var held []jetstream.Msg
 	for len(held) < 3 {
-		held = append(held, must(group.Fetch(f.ctx))...)
+		held = append(held, must(group.Fetch(f.ctx, GroupBatch))...)
 	}
 	f.removeDuplicates()
 	equal(t, "results", f.resultIDs(), "a b")

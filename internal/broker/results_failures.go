@@ -25,6 +25,7 @@ type Failure struct {
 	Encoded []byte `msgpack:"task"`
 	URL     string `msgpack:"url"`
 	Message string `msgpack:"message"`
+	Status  int    `msgpack:"status,omitempty"`
 	Result  uint64 `msgpack:"result"`
 	Seq     uint64 `msgpack:"-"`
 }
@@ -37,7 +38,7 @@ func (rs Results) storeFailure(ctx context.Context, r *task.FetchResult, resultS
 	if r.Error != nil {
 		kind, f.Message = cmp.Or(r.Error.Kind, kind), text.Clip(r.Error.Message, maxSampleBytes)
 	}
-	f.URL, f.Result = text.Clip(r.URL, maxSampleBytes), resultSeq
+	f.URL, f.Status, f.Result = text.Clip(r.URL, maxSampleBytes), r.Status, resultSeq
 	if f.Task != nil {
 		if f.Encoded, err = task.AppendTask(nil, f.Task); err != nil || len(f.Encoded) > rs.maxMessage()-4096 {
 			f.Encoded = nil

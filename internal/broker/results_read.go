@@ -61,3 +61,27 @@ func (rs Results) Ever(ctx context.Context, job string) (uint64, error) {
 	}
 	return info.State.LastSeq, nil
 }
+
+// Get returns the result at a sequence, or nil.
+func (rs Results) Get(ctx context.Context, job string, seq uint64) (*Message, error) {
+	return rs.get(ctx, rs.streamOf(resultsStream, job), query{Seq: max(seq, 1)})
+}
+
+// Delete removes some results, in ascending order, for their only reader.
+func (rs Results) Delete(ctx context.Context, job string, seqs []uint64) error {
+	stream := rs.streamOf(resultsStream, job)
+	front, err := rs.deleteFront(ctx, stream, seqs)
+	for i := front; i < len(seqs) && err == nil; i++ {
+		err = rs.delete(ctx, stream, seqs[i])
+	}
+	return err
+}
+
+// CountSite counts a job's stored results on one site.
+func (rs Results) CountSite(ctx context.Context, job, site string) (total int64, _ error) {
+	counts, err := rs.subjects(ctx, rs.streamOf(resultsStream, job), rs.resultSubjects(job, ResultFilter{Sites: []string{site}})[0])
+	for _, count := range counts {
+		total += int64(count)
+	}
+	return total, err
+}

@@ -107,3 +107,30 @@ func (rs Runs) Drop(ctx context.Context, run *Run) error {
 		return rs.delete(ctx, rs.tasksStream(), m.Seq)
 	})
 }
+
+// Receipt is what a finished run with a key has added.
+type Receipt struct {
+	Tasks    int64  `json:"tasks"`
+	Rejected int64  `json:"rejected"`
+	Digest   uint64 `json:"digest"`
+}
+
+// ReceiptLife is how long a repeat of a run is known for one.
+const ReceiptLife = 24 * time.Hour
+
+func receiptKey(job, run string) string { return "receipt." + job + "." + run }
+
+// Receipt returns nil if the run has left none.
+func (rs Runs) Receipt(ctx context.Context, job, run string) (receipt *Receipt, _ error) {
+	data, _, err := rs.bucket(jobsBucket).get(ctx, receiptKey(job, run))
+	if len(data) == 0 {
+		return nil, err
+	}
+	receipt = new(Receipt)
+	return receipt, json.Unmarshal(data, receipt)
+}
+
+// SaveReceipt is for a run that is about to be dropped.
+func (rs Runs) SaveReceipt(ctx context.Context, run *Run, receipt Receipt) error {
+	return rs.bucket(jobsBucket).put(ctx, receiptKey(run.Job, run.ID), asJSON(receipt), ReceiptLife)
+}

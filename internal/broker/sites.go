@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"github.com/fetchpoint/fetchpoint/pkg/task"
@@ -21,16 +20,18 @@ func unescaped(changes Changes) Changes {
 
 // List returns the stored settings of every pattern.
 func (s Sites) List(ctx context.Context) (map[string][]byte, error) {
-	sites, all := s.bucket(sitesBucket), Changes{}
-	_, err := s.readAll(ctx, sites.stream, sites.prefix+">", 0, func(m *Message) error {
-		key := strings.TrimPrefix(m.Subject, sites.prefix)
-		all[key] = m.Data
-		if len(m.Data) == 0 {
-			delete(all, key)
-		}
-		return nil
-	})
-	return unescaped(all), err
+	stored, err := s.bucket(sitesBucket).all(ctx, ">")
+	layers := make(map[string][]byte, len(stored))
+	for key, m := range stored {
+		layers[task.UnescapeSite(key)] = m.Data
+	}
+	return layers, err
+}
+
+// Get returns a pattern's settings, which are empty if it has none.
+func (s Sites) Get(ctx context.Context, pattern string) ([]byte, error) {
+	layer, _, err := s.bucket(sitesBucket).get(ctx, task.EscapeSite(pattern))
+	return layer, err
 }
 
 // Put stores a pattern's settings, or removes them if there are none.

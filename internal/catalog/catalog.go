@@ -11,6 +11,7 @@ import (
 
 	"github.com/fetchpoint/fetchpoint/internal/base/clock"
 	"github.com/fetchpoint/fetchpoint/internal/broker"
+	"github.com/fetchpoint/fetchpoint/internal/scheduler"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/sites"
 	"github.com/fetchpoint/fetchpoint/pkg/ratelimit"
@@ -20,8 +21,9 @@ import (
 type Settings struct {
 	// Defaults are the settings that the stored ones build on.
 	Defaults *fetcher.Settings
-	// Sites, if not nil, is used in place of the stored settings.
+	// Sites, if not nil, is used in place of the stored settings, or with Overlay, where those have no entry.
 	Sites   map[string]sites.Layer
+	Overlay bool
 	Secrets func(name string) (string, bool)
 }
 
@@ -40,7 +42,9 @@ type Catalog struct {
 	// paused are the sites that an operator has paused, and throttled those that asked for a pause.
 	paused    map[string]bool
 	throttled map[string]ratelimit.Instant
-	changed   map[string]bool
+	// held has, by site, the jobs that are paused or cancelled there.
+	held    map[string]map[string]scheduler.JobState
+	changed map[string]bool
 }
 
 // New returns a catalog that has heard of nothing yet.
@@ -49,7 +53,9 @@ func New(config Settings, jobs JobStore, queue Queue) *Catalog {
 		config: config, jobStore: jobs, queue: queue,
 		layers: map[string]sites.Layer{}, changes: clock.NewSignal(), jobs: map[string]*broker.Job{},
 		paused: map[string]bool{}, throttled: map[string]ratelimit.Instant{}, changed: map[string]bool{},
+		held: map[string]map[string]scheduler.JobState{},
 	}
+	maps.Copy(c.layers, config.Sites)
 	c.table.Store(sites.NewTable(*config.Defaults, config.Sites, nil, config.Secrets))
 	return c
 }
@@ -66,7 +72,9 @@ func (c *Catalog) SetSites(changes broker.Changes) {
 	for pattern, layer := range changes {
 		keys = append(keys, c.TokenKey(pattern))
 		c.layers[pattern] = layer
-		if layer == nil {
+		if layer == nil && c.config.Sites[pattern] != nil {
+			c.layers[pattern] = c.config.Sites[pattern]
+		} else if layer == nil {
 			delete(c.layers, pattern)
 		}
 	}

@@ -31,11 +31,40 @@ func (c *Catalog) SetJobs(jobs map[string]*broker.Job) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for name, job := range jobs {
-		c.jobs[name] = job
-		if job == nil {
+		if old := c.jobs[name]; old != nil {
+			for site := range old.Sites {
+				c.hold(site, name, scheduler.Running)
+			}
+		}
+		if c.jobs[name] = job; job == nil {
 			delete(c.jobs, name)
+			continue
+		}
+		for site, state := range job.Sites {
+			c.hold(site, name, stateOf(state))
 		}
 	}
+}
+
+// hold replaces a site's map, as policies share it.
+func (c *Catalog) hold(site, job string, state scheduler.JobState) {
+	held := map[string]scheduler.JobState{}
+	maps.Copy(held, c.held[site])
+	if held[job] = state; state == scheduler.Running {
+		delete(held, job)
+	}
+	if c.held[site] = held; len(held) == 0 {
+		delete(c.held, site)
+	}
+	c.noteChanged(site)
+	c.noteChanged(site + proxyInfix + job)
+}
+
+// SiteState says what an operator has asked of a job on one site.
+func (c *Catalog) SiteState(job, site string) scheduler.JobState {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.held[site][job]
 }
 
 // Job returns a job as last heard of, or nil. Do not change it.
@@ -54,10 +83,17 @@ func (c *Catalog) Jobs() []*broker.Job {
 
 // JobState says what to do with a job's tasks. One that is not known yet runs.
 func (c *Catalog) JobState(name string) scheduler.JobState {
-	switch job := c.Job(name); {
-	case job == nil || job.State == broker.Running:
+	if job := c.Job(name); job != nil {
+		return stateOf(job.State)
+	}
+	return scheduler.Running
+}
+
+func stateOf(state broker.JobState) scheduler.JobState {
+	switch state {
+	case broker.Running:
 		return scheduler.Running
-	case job.State == broker.Cancelled || job.State == broker.Removing:
+	case broker.Cancelled, broker.Removing:
 		return scheduler.Cancelled
 	}
 	return scheduler.Paused

@@ -66,5 +66,8 @@ func (c *Catalog) Policy(key, site string) scheduler.Policy {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	p.Paused, p.NotBefore = c.paused[key], c.throttled[key]
+	if !Shared(key) { // in a budget, each task is looked at by itself
+		p.Held = c.held[site]
+	}
 	return p
 }

@@ -21,7 +21,7 @@ func newChildren(parent *task.Task, result *task.FetchResult) *children {
 	c.origin, _ = task.ParseURL(parent.URL) // one that does not parse matches no origin
 	c.otherOrigin = task.Task{
 		Charset: parent.Charset, Downloader: parent.Downloader, Proxy: parent.Proxy,
-		Priority: parent.Priority, Crawl: parent.Crawl, Meta: parent.Meta,
+		Priority: parent.Priority, Crawl: parent.Crawl, Extraction: parent.Extraction, Meta: parent.Meta,
 		State: task.State{Frontier: Frontier(parent), Baseline: parent.State.Baseline, Depth: parent.State.Depth, Parent: result.FinalURL},
 	}
 	c.sameOrigin = c.otherOrigin

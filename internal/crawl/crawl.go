@@ -10,8 +10,15 @@ import (
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
-// Covers reports whether a task is of a crawl or sitemap, and so must end with a visit to its frontier.
-func Covers(t *task.Task) bool { return t.Crawl != nil || t.Sitemap }
+// IsPaged reports whether a task is one of a chain of pages.
+func IsPaged(t *task.Task) bool {
+	return t.Crawl != nil && t.Crawl.Next != "" && t.State.Depth == 0 && !t.Sitemap
+}
+
+// IsAccessory is true of a sitemap and of a page's assets, which are not fetched for their text.
+func IsAccessory(t *task.Task) bool {
+	return t.Sitemap || t.Crawl != nil && t.Crawl.Assets && standingOf(t).Leaf
+}
 
 // Frontier names the seen set of a task. One that is in none starts its own.
 func Frontier(t *task.Task) string { return cmp.Or(t.State.Frontier, t.State.Key) }
@@ -19,7 +26,7 @@ func Frontier(t *task.Task) string { return cmp.Or(t.State.Frontier, t.State.Key
 // End returns the last visit of a task that has found nothing.
 func End(t *task.Task) *frontier.Visit {
 	u, _ := task.ParseURL(t.URL) // it has been validated
-	v := &frontier.Visit{URL: t.URL, Site: u.Site(), Standing: standingOf(t), Budget: budgetOf(t.Crawl), Crawled: Covers(t), Ends: true}
+	v := &frontier.Visit{URL: t.URL, Site: u.Site(), Standing: standingOf(t), Budget: budgetOf(t.Crawl), Crawled: t.Leads(), Ends: true}
 	if !frontier.WasFound(t.State.Key) {
 		v.URL, v.Seed = u.String()+task.Route(t.URL), true
 	}
@@ -41,7 +48,7 @@ func budgetOf(rules *task.Crawl) frontier.Budget {
 
 // NeedsWholePage reports whether a 304 would hide links that a task is to follow.
 func NeedsWholePage(t *task.Task) bool {
-	return t.Sitemap || t.Crawl != nil && (t.State.Depth < t.Crawl.Depth || t.Crawl.Assets)
+	return t.Sitemap || IsPaged(t) || t.Crawl != nil && (t.State.Depth < t.Crawl.Depth || t.Crawl.Assets)
 }
 
 // SkipRendering has a file fetched as it is, where pages are rendered.

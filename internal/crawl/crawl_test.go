@@ -207,7 +207,7 @@ func TestACutAtTheDefaultBudgetIsMarked(t *testing.T) {
 		set := frontier.NewSet()
 		must(0, set.Apply(1, entry))
 		batch := set.Begin(new(crawler))
-		batch.Add(must(Read(seed, answer, &settings, false)).Visit)
+		batch.Add(must(Read(seed, answer, &settings, Seen{})).Visit)
 		if got := (&crawler{log: [][]byte{batch.Entry(0)}}).report(); got.CutByDefault != want || got.LeftOut[0].Reason != "budget" {
 			t.Errorf("with a budget of %d: %+v", budget, got)
 		}

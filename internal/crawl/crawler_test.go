@@ -87,7 +87,7 @@ func (c *crawler) fetch(t *task.Task) {
 			answer.Outcome = task.OK
 		}
 		c.settings.Judge(answer)
-		if err == nil && (kept || answer.MovedTo == "") && c.store(must(Read(t, answer, &c.settings, kept)).Visit) {
+		if err == nil && (kept || answer.MovedTo == "") && c.store(must(Read(t, answer, &c.settings, Seen{KeptRedirect: kept})).Visit) {
 			break
 		}
 		if err != nil || c.settings.Follow(t, answer) != nil {

@@ -15,7 +15,7 @@ func Discover(parent *task.Task, children []*task.Task) (unguarded []*task.Task,
 		child := lifecycle.Afresh(*given) // a point may have copied its own task
 		child.Job, child.NotBefore = "", given.NotBefore
 		child.State.Frontier, child.State.Key, child.State.Round = name, frontier.Key(name, child.URL), 0
-		if parent.Sitemap && !Covers(child) {
+		if parent.Sitemap && !child.Leads() {
 			// The pages of sitemaps can be far too many to remember. One that is listed twice has one key, so one result.
 			unguarded = append(unguarded, child)
 			continue
@@ -25,7 +25,7 @@ func Discover(parent *task.Task, children []*task.Task) (unguarded []*task.Task,
 		}
 		site := SiteOf(child)
 		found = append(found, frontier.Link{
-			URL: child.URL, Site: site, Standing: standingOf(child), Crawled: Covers(child) && site != task.NoSite, Sitemap: child.Sitemap,
+			URL: child.URL, Site: site, Standing: standingOf(child), Crawled: child.Leads() && site != task.NoSite, Sitemap: child.Sitemap,
 			Task: child.Clone,
 		})
 	}

@@ -30,6 +30,9 @@ func (p *Page) judgeAll(at frontier.Standing) []frontier.Link {
 		return []frontier.Link{j.move(p.movedTo, from)}
 	}
 	judged, refresh := make([]frontier.Link, 0, len(p.links)), p.Refresh(at)
+	if p.next.Host != "" && at.Depth == 0 {
+		judged = append(judged, j.nextPage())
+	}
 	for _, link := range p.links {
 		if refresh != "" && link.String() == refresh {
 			judged = append(judged, j.move(link, p.here))
@@ -56,6 +59,20 @@ func (j *judge) move(to links.Link, from task.URL) frontier.Link {
 		child := j.child(to, from, judged.Standing, within)
 		child.State.Nesting, child.State.Front = j.task.State.Nesting+1, true
 		return child
+	}
+	return judged
+}
+
+// nextPage judges the next page of a chain. It is as deep as this one, and --include does not hold it back.
+func (j *judge) nextPage() frontier.Link {
+	judged := frontier.Link{URL: j.next.String(), Site: j.next.Site(), Crawled: true}
+	switch within, covered := j.scopeFor(j.next); {
+	case !covered:
+		judged.LeftOut = frontier.OutOfScope
+	case j.exclude != nil && j.exclude.MatchString(judged.URL):
+		judged.LeftOut = frontier.Pattern
+	default:
+		judged.Task = func() *task.Task { return j.child(links.Link{URL: j.next}, j.here, frontier.Standing{}, within) }
 	}
 	return judged
 }

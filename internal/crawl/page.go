@@ -31,16 +31,27 @@ type Page struct {
 	links            []links.Link
 	// movedTo is the target of a redirect that is kept, and zero for any other answer.
 	movedTo  links.Link
+	next     task.URL
 	loggedIn bool
 }
 
-// Read finds the links of an answer from a site with some settings. keptRedirect is what KeepsRedirect has said.
-func Read(t *task.Task, result *task.FetchResult, settings *fetcher.Settings, keptRedirect bool) (p *Page, err error) {
-	p = &Page{Visit: End(t), task: t, rules: t.Crawl, settings: settings, loggedIn: settings.HasCredentials(t)}
+// Seen is what the worker knows of an answer besides its result.
+type Seen struct {
+	// KeptRedirect is what KeepsRedirect has said.
+	KeptRedirect bool
+	// Next is the next page of a chain, or zero.
+	Next task.URL
+	// Replaced is the downloaded page, if a point has put another in the result. The links of both count.
+	Replaced *task.Page
+}
+
+// Read finds the links of an answer from a site with some settings.
+func Read(t *task.Task, result *task.FetchResult, settings *fetcher.Settings, seen Seen) (p *Page, err error) {
+	p = &Page{Visit: End(t), next: seen.Next, task: t, rules: t.Crawl, settings: settings, loggedIn: settings.HasCredentials(t)}
 	if result.Outcome == task.NotModified {
 		p.Visit.Page = frontier.Unchanged
 	}
-	if result.Outcome != task.OK || result.MovedTo != "" && !keptRedirect {
+	if result.Outcome != task.OK || result.MovedTo != "" && !seen.KeptRedirect {
 		return p, nil
 	}
 	if p.here, err = task.ParseURL(result.FinalURL); err != nil {
@@ -52,7 +63,7 @@ func Read(t *task.Task, result *task.FetchResult, settings *fetcher.Settings, ke
 	if p.exclude, err = anyOf(p.rules.Exclude); err != nil {
 		return nil, err
 	}
-	if err := p.find(result, keptRedirect); err != nil {
+	if err := p.find(result, seen); err != nil {
 		return nil, err
 	}
 	// The frontier plans one visit at a time, so the likely case is worked out here.
@@ -67,9 +78,9 @@ func Read(t *task.Task, result *task.FetchResult, settings *fetcher.Settings, ke
 	return p, nil
 }
 
-func (p *Page) find(result *task.FetchResult, keptRedirect bool) (err error) {
+func (p *Page) find(result *task.FetchResult, seen Seen) (err error) {
 	v := p.Visit
-	if keptRedirect {
+	if seen.KeptRedirect {
 		to, err := task.ParseURL(result.MovedTo)
 		to.User, to.Password = "", ""
 		p.movedTo.URL = links.WithoutSession(to)
@@ -82,7 +93,7 @@ func (p *Page) find(result *task.FetchResult, keptRedirect bool) (err error) {
 		v.Page, v.MovedTo = frontier.Moved, p.movedTo.String()
 		return err
 	}
-	if links.IsHTML(result.Page) || links.IsMarkup(result.Page) && !v.Leaf {
+	if links.IsHTML(result.Page) || links.IsHTML(seen.Replaced) || links.IsMarkup(result.Page) && !v.Leaf {
 		v.Page = frontier.HTML
 	}
 	var want links.Role
@@ -104,6 +115,11 @@ func (p *Page) find(result *task.FetchResult, keptRedirect bool) (err error) {
 		want |= links.Routes
 	}
 	p.links, err = links.Find(result.Page, result.Headers, p.here, want)
+	if seen.Replaced != nil && err == nil {
+		var original []links.Link
+		original, err = links.Find(seen.Replaced, result.Headers, p.here, want)
+		p.links = append(original, p.links...)
+	}
 	if result.Rendering != nil && p.rules.Assets {
 		p.addLoaded(result.Rendering.Loaded)
 	}

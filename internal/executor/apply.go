@@ -151,7 +151,7 @@ func (t *taskRun) needsChunks(r *task.FetchResult) bool {
 	large := func(p *task.Page) bool {
 		return p != nil && (p.Source != nil || len(p.Body) > t.x.Queue.MaxMessage()/2)
 	}
-	return large(r.Page) || large(r.Screenshot)
+	return large(r.Page) || large(r.Screenshot) || r.Extracted != nil
 }
 
 // failure is what `seeder retry` needs to queue the task again.

@@ -31,10 +31,11 @@ func (t *taskRun) judgeRedirect(response *task.FetchResult) (err error) {
 func dropPage(response *task.FetchResult) {
 	response.Close()
 	response.Page, response.Screenshot, response.Outcome, response.Error = nil, nil, "", nil
+	response.Extracted, response.Snapshot = nil, ""
 }
 
 // followLinks queues what the answer to a task of a crawl or sitemap leads to.
-func (t *taskRun) followLinks(response *task.FetchResult) (err error) {
+func (t *taskRun) followLinks(response *task.FetchResult, next task.URL) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil { // no page may stop a worker
 			err = fmt.Errorf("reading the page's links: panic: %v", cause)
@@ -46,7 +47,7 @@ func (t *taskRun) followLinks(response *task.FetchResult) (err error) {
 	case t.Task.Crawl == nil:
 		return nil
 	}
-	page, err := crawl.Read(&t.Task, response, t.site.Settings, t.keepsRedirect)
+	page, err := crawl.Read(&t.Task, response, t.site.Settings, crawl.Seen{KeptRedirect: t.keepsRedirect, Next: next, Replaced: t.replacedPage(response)})
 	if err != nil {
 		return err
 	}
@@ -67,7 +68,7 @@ func (t *taskRun) followLinks(response *task.FetchResult) (err error) {
 
 // leaveFrontier tells a crawl that one of its tasks is over, so that its site's share of the budget can pass to others.
 func (t *taskRun) leaveFrontier() error {
-	if t.leftFrontier || t.invalid != nil || !crawl.Covers(&t.Task) || t.token.Cancelled {
+	if t.leftFrontier || t.invalid != nil || !t.Task.Leads() || t.token.Cancelled {
 		return nil
 	}
 	ctx, visit := t.lastWriteContext(), crawl.End(&t.Task)

@@ -122,6 +122,7 @@ type Executor struct {
 	robots     robotsCache
 	queues     tokenQueues
 	network    network
+	activity   activity
 	runs       *clock.Group
 	results    atomic.Int64
 	warnings   rate.Sometimes

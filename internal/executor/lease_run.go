@@ -6,6 +6,7 @@ import (
 
 	"github.com/fetchpoint/fetchpoint/internal/base/clock"
 	"github.com/fetchpoint/fetchpoint/internal/broker"
+	"github.com/fetchpoint/fetchpoint/internal/catalog"
 	"github.com/fetchpoint/fetchpoint/internal/scheduler"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
@@ -89,7 +90,8 @@ func (l *leaseRun) run() (err error) {
 	case l.job.State == broker.Removing && lease.Cancelled:
 		l.handled = lease.Tasks()
 		return nil
-	case l.job.State != broker.Running && !lease.Cancelled, l.job.State != broker.Cancelled && lease.Cancelled:
+	case l.job.State != broker.Running && !lease.Cancelled,
+		l.job.State != broker.Cancelled && l.job.Sites[lease.Site] != broker.Cancelled && lease.Cancelled:
 		return clock.Sleep(l.ctx, l.x.Clock, 20*time.Millisecond) // until the catalog has heard
 	}
 	l.jar = jar{state: l.x.State, job: l.job.Name, clock: l.x.Clock}
@@ -142,7 +144,10 @@ func (l *leaseRun) over() bool {
 		l.token.Health.Refusing() || len(l.pages) > 0 && l.x.capacity.pagesPileUp()
 }
 
-func (l *leaseRun) jobRuns() bool { return l.x.JobState(l.job.Name) == scheduler.Running }
+func (l *leaseRun) jobRuns() bool {
+	return l.x.JobState(l.job.Name) == scheduler.Running &&
+		(catalog.Shared(l.claim.Key) || l.x.Catalog.SiteState(l.job.Name, l.claim.Site) == scheduler.Running)
+}
 
 // returnTokens gives the tokens back early, with all but the first keep tasks, which need no further request.
 func (l *leaseRun) returnTokens(keep int) {

@@ -64,16 +64,18 @@ func (t *taskRun) startPageStage(response *task.FetchResult, closeSite func()) {
 		defer t.x.pageStages.leave(stage)
 		defer closeSite()
 		defer response.Close()
+		defer t.downloaded.Close()
+		next := t.extract(response)
 		for _, other := range nearer {
 			other.await(t.x.Clock)
 		}
-		stage.finished = t.processPage(response)
+		stage.finished = t.processPage(response, next)
 	})
 }
 
-func (t *taskRun) processPage(response *task.FetchResult) (finished bool) {
+func (t *taskRun) processPage(response *task.FetchResult, next task.URL) (finished bool) {
 	t.Tried = true
-	err := t.followLinks(response)
+	err := t.followLinks(response, next)
 	switch {
 	case errors.Is(err, errRedirectLoops): // it is followed as outside a crawl, on another lease
 		t.keepsRedirect = false

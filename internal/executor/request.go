@@ -108,6 +108,7 @@ func (t *taskRun) withTokens(ctx context.Context, c *call, use func() error) err
 func (t *taskRun) exchange(ctx context.Context, c *call) (*task.FetchResult, error) {
 	t.shortenProbe(ctx, c)
 	response, err := t.send(ctx, c)
+	t.logRequest(ctx, c, response, err)
 	err = t.assess(ctx, c, response, err)
 	if err != nil {
 		response.Close()
@@ -195,7 +196,9 @@ func (t *taskRun) fetchUnderTokens(ctx context.Context, c *call, f fetcher.PageF
 		c.turnedAway = err != nil
 		return err
 	}
+	fetch := t.x.activity.begin(t.job.Name, c.URL, c.began)
 	defer func() {
+		t.x.activity.end(fetch, t.x.Clock.Now(), c.purpose == forPage && err == nil)
 		l.seat.progress()
 		if c.turnedAway {
 			return

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/fetchpoint/fetchpoint/internal/crawl"
+	"github.com/fetchpoint/fetchpoint/internal/extract"
 	"github.com/fetchpoint/fetchpoint/internal/lifecycle"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/plugins"
@@ -22,12 +23,13 @@ func (t *taskRun) Download(ctx context.Context, asked *task.Task) (*task.FetchRe
 	if err != nil {
 		return nil, err
 	}
-	if since := asked.Since; since != nil && crawl.NeedsWholePage(asked) {
-		r.Task.Since = &task.Validators{Digest: since.Digest}
+	if since := asked.Since; since != nil && (crawl.NeedsWholePage(asked) || extract.NeedsPage(t.extraction(), since)) {
+		r.Task.Since = since.Unconditional()
 	}
 	response, err := t.request(ctx, &call{Request: r, purpose: forPage, must: t.pointRequests > 0, fallingBack: lifecycle.FallingBack(&t.Task)})
 	if err == nil && (response.MovedTo == "" || !t.policy.Home.Redirects.Follow) {
 		t.site.Settings.Judge(response)
+		t.keepDownloaded(response)
 	}
 	return response, err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/fetchpoint/fetchpoint/internal/catalog"
 	"github.com/fetchpoint/fetchpoint/internal/crawl"
 	"github.com/fetchpoint/fetchpoint/internal/lifecycle"
+	"github.com/fetchpoint/fetchpoint/internal/scheduler"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/plugins"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
@@ -47,6 +48,8 @@ type hop struct {
 	pointRequests, ownRequests int
 	pause                      *lifecycle.Pause
 	keepsRedirect              bool
+	// downloaded is a crawl's page before the points saw it, if there are any.
+	downloaded *task.Page
 }
 
 // newTaskRun opens a task of a parcel. One that an application published is named after its place.
@@ -83,7 +86,8 @@ func (t *taskRun) run() (handled bool) {
 // runHop runs the chain once, and does what lifecycle decides.
 func (t *taskRun) runHop() (_ lifecycle.Action, handled bool) {
 	t.hop = hop{policy: t.currentPolicy()}
-	if o, runnable := lifecycle.Screen(t.invalid, t.token.Cancelled, t.crashes); !runnable {
+	cancelled := t.token.Cancelled || t.x.Catalog.SiteState(t.job.Name, t.url.Site()) == scheduler.Cancelled
+	if o, runnable := lifecycle.Screen(t.invalid, cancelled, t.crashes); !runnable {
 		return t.settle(o)
 	}
 	if o, belongs := t.belongs(); !belongs {
@@ -96,12 +100,14 @@ func (t *taskRun) runHop() (_ lifecycle.Action, handled bool) {
 	t.site = site
 	response, err := t.fetch()
 	o := t.observe(response, err)
-	if o.Event == lifecycle.Answered && (crawl.Covers(&t.Task) || site.chain.HasProcessors()) && t.decide(o).Action == lifecycle.Complete {
+	hasPageWork := t.Task.Leads() || site.chain.HasProcessors() || t.extraction().Wanted()
+	if o.Event == lifecycle.Answered && hasPageWork && t.decide(o).Action == lifecycle.Complete {
 		t.startPageStage(response, closeSite)
 		return lifecycle.Complete, true
 	}
 	defer closeSite()
 	defer response.Close()
+	defer t.downloaded.Close()
 	return t.settle(o)
 }
 
@@ -134,13 +140,14 @@ func (t *taskRun) belongs() (_ lifecycle.Observation, ok bool) {
 		notDue.Until = due.Time()
 		return notDue, false
 	}
-	if catalog.Shared(t.token.Key) && known.SitePaused(site) { // the other sites of its budget go on
+	paused := known.SiteState(t.job.Name, site) == scheduler.Paused
+	if catalog.Shared(t.token.Key) && (paused || known.SitePaused(site)) { // the other sites of its budget go on
 		notDue.Until = t.x.Scheduler.Now().Add(pausedRecheck).Time()
 		return notDue, false
 	}
 	downloader, key := cmp.Or(t.Task.Downloader, t.policy.Site.Downloader), known.HealthKey(t.job.Name, &t.Task, t.url)
 	switch {
-	case !t.x.Alone && t.x.Downloaders.ByName[downloader] == nil, t.Redirected && !t.lease.jobRuns():
+	case paused, !t.x.Alone && t.x.Downloaders.ByName[downloader] == nil, t.Redirected && !t.lease.jobRuns():
 		return notDue, false
 	case t.token.Key == key, t.token.Key == known.TokenKey(site):
 		return notDue, true

@@ -136,7 +136,7 @@ func (l *leader) plan(ctx context.Context) (*backlog.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	snapshot, err := l.Scheduler.Snapshot(ctx, 1)
+	snapshot, err := l.Scheduler.Snapshot(ctx, scheduler.Survey{})
 	if err != nil {
 		return nil, err
 	}

@@ -67,7 +67,7 @@ func (l *leader) audit(ctx context.Context, before map[string]uint64) (unschedul
 	if err != nil {
 		return nil // the scheduler has logged it
 	}
-	snapshot, err := l.Scheduler.Snapshot(ctx, 1)
+	snapshot, err := l.Scheduler.Snapshot(ctx, scheduler.Survey{})
 	if err != nil || snapshot.Sweeping { // finished parcels are in no lane either
 		return nil
 	}

@@ -76,6 +76,9 @@ func describe(m *broker.Message, namespace task.Namespace, known *catalog.Catalo
 		return p
 	}
 	p.Key, p.Site, p.NotBefore = known.HealthKey(p.Job, t, next), next.Site(), lifecycle.DueAt(t)
+	if known.SiteState(p.Job, p.Site) == scheduler.Cancelled {
+		p.NotBefore = 0
+	}
 	p.Priority, p.Downloader, p.Front = t.Priority, t.Downloader, t.State.Front
 	if catalog.Shared(p.Key) { // the sites of a budget can differ in downloader
 		settings, _ := known.Settings(p.Site)

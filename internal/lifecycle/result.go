@@ -14,7 +14,14 @@ import (
 // URL of its last hop, and zero if the task is not valid.
 func FillResult(r *task.FetchResult, s *State, next task.URL, now time.Time) {
 	t := &s.Task
-	r.Key, r.ID, r.Job, r.Meta = t.State.Key, cmp.Or(t.ID, t.State.Key), t.Job, t.Meta
+	r.Key, r.ID, r.Job = t.State.Key, cmp.Or(t.ID, t.State.Key), t.Job
+	if err := r.CheckValues(); err != nil {
+		r.Meta, r.Extracted = nil, nil
+		r.Fail(task.Errorf(task.KindPlugin, "a point set a value that cannot be stored: %v", err))
+	}
+	if r.Meta == nil {
+		r.Meta = t.Meta
+	}
 	r.URL, r.Redirects = task.WithoutCredentials(t.URL), t.State.Redirects
 	if fellBack(t) {
 		r.Redirects = r.Redirects[1:]
@@ -70,18 +77,15 @@ func compareWithEarlier(since *task.Validators, r *task.FetchResult) {
 		}
 	case r.Outcome == task.NotModified:
 		r.Validators, r.Changed = r.Confirmed(*since), new(false)
-	case r.Outcome != task.OK:
-	case since.Digest != "" && r.Digest != "":
-		r.Changed = new(r.Digest != since.Digest)
-	default:
-		r.Changed = new(since.ETag == "" || r.ETag != since.ETag)
+	case r.Outcome == task.OK:
+		r.Changed = new(r.Differs(*since))
 	}
 }
 
 // WithoutPage returns a failed copy of a result whose page is lost.
 func WithoutPage(r *task.FetchResult, cause *task.Error) *task.FetchResult {
 	lost := *r
-	lost.Page, lost.Screenshot, lost.Validators, lost.Changed = nil, nil, task.Validators{}, nil
+	lost.Page, lost.Screenshot, lost.Extracted, lost.Validators, lost.Changed = nil, nil, nil, task.Validators{}, nil
 	return lost.Fail(cause)
 }
 

@@ -51,7 +51,7 @@ func (n *Node) heartbeat() {
 func (n *Node) describe() broker.WorkerInfo {
 	info, stats := n.Self, n.Stats()
 	info.TokenStore, info.Fetches, info.Tokens, info.Results = n.scheduler.Identity(), stats.Fetches, stats.Tokens, stats.Results
-	info.Slots = stats.Slots
+	info.Slots, info.Fenced = stats.Slots, stats.Fenced
 	info.Leader, info.Draining, info.Notices = stats.Leader, stats.Draining, n.executor.Notices()
 	return info
 }

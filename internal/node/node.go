@@ -100,12 +100,12 @@ func (n *Node) join(ctx context.Context) error {
 	if err := n.watch(ctx); err != nil {
 		return err
 	}
-	return nats.Fleet.Join(broker.FleetHandlers{Announced: n.meet, Woken: n.scheduler.Wake, Report: n.Report})
+	return nats.Fleet.Join(broker.FleetHandlers{Announced: n.meet, Woken: n.scheduler.Wake, Report: n.Report, Activity: n.activity})
 }
 
 // watch fills the catalog, and keeps it current.
 func (n *Node) watch(ctx context.Context) error {
-	if n.Settings.Sites == nil {
+	if n.Settings.Sites == nil || n.Settings.Overlay {
 		if err := n.Storage.Sites.Watch(ctx, n.catalog.SetSites); err != nil {
 			return err
 		}

@@ -1,17 +1,22 @@
 package node
 
 import (
+	"cmp"
+	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/fetchpoint/fetchpoint/internal/base/clock"
 	"github.com/fetchpoint/fetchpoint/internal/broker"
 	"github.com/fetchpoint/fetchpoint/internal/scheduler"
-	"github.com/fetchpoint/fetchpoint/pkg/ratelimit"
 )
 
-const reportedSites = 20
+const (
+	reportedSites      = 20
+	maxReportedFetches = 200
+)
 
 // Stats is a worker's state at one moment.
 type Stats struct {
@@ -35,7 +40,8 @@ func (n *Node) Stats() Stats {
 }
 
 // Report asks Redis for the schedule. It is what `seeder status` shows.
-func (n *Node) Report() *broker.Report {
+func (n *Node) Report(query broker.Query) *broker.Report {
+	query.Limit = cmp.Or(query.Limit, reportedSites)
 	n.peers.Note(n.describe())
 	report := &broker.Report{Workers: n.peers.Live()}
 	for _, info := range report.Workers {
@@ -45,7 +51,17 @@ func (n *Node) Report() *broker.Report {
 	report.Notices = slices.Compact(report.Notices)
 	ctx, cancel := clock.WithTimeout(n.life, n.Clock, 700*time.Millisecond)
 	defer cancel()
-	snapshot, err := n.scheduler.Snapshot(ctx, reportedSites)
+	activities := n.activities(ctx, query, len(report.Workers))
+	for _, activity := range activities {
+		if i := slices.IndexFunc(report.Workers, func(w broker.WorkerInfo) bool { return w.ID == activity.Worker }); i >= 0 {
+			report.Workers[i].Fetching = activity.Fetching[:min(len(activity.Fetching), max(maxReportedFetches/len(report.Workers), 1))]
+		}
+	}
+	survey := scheduler.Survey{Job: query.Job, Sites: query.Limit}
+	for _, site := range append(slices.Collect(maps.Keys(pacesOf(activities))), query.Sites...) {
+		survey.Keys = append(survey.Keys, n.catalog.TokenKey(site))
+	}
+	snapshot, err := n.scheduler.Snapshot(ctx, survey)
 	if err != nil {
 		report.Notices = append(report.Notices, "Redis does not answer, so nothing is fetched")
 		return report
@@ -64,59 +80,32 @@ func (n *Node) Report() *broker.Report {
 		if n.catalog.JobState(lane.Job) == scheduler.Paused {
 			lane.DueSites = 0
 		}
-		report.Lanes = append(report.Lanes, broker.LaneReport{Job: lane.Job, Downloader: lane.Downloader, Tasks: lane.Tasks, DueSites: lane.DueSites})
-	}
-	servers, lookups := make([]string, len(snapshot.Sites)), clock.NewGroup(n.Clock)
-	for i := range servers {
-		lookups.Go(func() { servers[i] = n.executor.AwaitedServer(ctx, snapshot.Sites[i].Key) })
-	}
-	lookups.Wait()
-	for i, site := range snapshot.Sites {
-		pause := max(site.Health.PausedUntil.Sub(now), site.Policy.NotBefore.Sub(now), 0)
-		least := pause.Seconds() + site.Delay.Seconds()*float64(site.Tasks/site.Concurrency)
-		report.Sites = append(report.Sites, broker.SiteReport{
-			Site: site.Key, Tasks: site.Tasks, Jobs: site.Jobs, Waiting: n.explain(&site, servers[i], now), MinSeconds: least,
+		report.Lanes = append(report.Lanes, broker.LaneReport{
+			Job: lane.Job, Downloader: lane.Downloader, Tasks: lane.Tasks, DueSites: lane.DueSites, DueIn: (max(lane.LastDue, now).Sub(now)).Seconds(),
 		})
+	}
+	if len(snapshot.Sites) > 0 {
+		named := broker.Query{Job: query.Job}
+		for _, site := range snapshot.Sites {
+			named.Sites = append(named.Sites, site.Site)
+		}
+		report.Sites = n.reportSites(ctx, query, snapshot.Sites, pacesOf(n.activities(ctx, named, len(activities))))
 	}
 	return report
 }
 
-// explain says why a site goes no faster. server is the address at which it waits for a place, if any.
-func (n *Node) explain(site *scheduler.SiteSnapshot, server string, now ratelimit.Instant) string {
-	running := false
-	for job := range site.Jobs {
-		running = running || n.catalog.JobState(job) != scheduler.Paused
-	}
-	h := &site.Health
-	switch pause := max(h.PausedUntil, site.Policy.NotBefore); {
-	case site.Policy.Paused:
-		return "the site is paused"
-	case !running:
-		return "its job is paused"
-	case server != "":
-		return "its server, " + server + ", has as many requests as server_concurrency allows"
-	case len(h.Outages) > 0:
-		o := h.Outages[0]
-		return fmt.Sprintf("unreachable for %s (%s: %s)", short(now.Sub(o.Since)), o.Kind, o.Message)
-	case pause > now && h.RefusedSince != 0:
-		return "it asked for a pause, which ends in " + short(pause.Sub(now))
-	case pause > now:
-		return "held back for " + short(pause.Sub(now))
-	case !site.Queued && site.Tokens == 0:
-		return "its tasks are not yet due"
-	case h.Slowdown > 0:
-		return "slowed by errors to a delay of " + short(site.Delay)
-	case h.CrawlDelay > site.Policy.Delay:
-		return "Crawl-delay of " + short(h.CrawlDelay)
-	case site.Tokens == 0 && site.Delay <= scheduler.ShortWait:
-		return "due, and waiting for a worker"
-	}
-	return fmt.Sprintf("delay %s, concurrency %d", short(site.Delay), site.Concurrency)
+func (n *Node) activity(query broker.Query) broker.Activity {
+	activity := n.executor.Activity(query)
+	activity.Worker = n.Self.ID
+	return activity
 }
 
-func short(d time.Duration) string {
-	if d < 2*time.Second {
-		return d.Round(time.Millisecond).String()
+// activities waits briefly for so many workers, this one among them.
+func (n *Node) activities(ctx context.Context, query broker.Query, workers int) []broker.Activity {
+	if workers <= 1 {
+		return []broker.Activity{n.activity(query)}
 	}
-	return d.Round(time.Second).String()
+	ctx, cancel := clock.WithTimeout(ctx, n.Clock, 150*time.Millisecond)
+	defer cancel()
+	return n.Storage.Fleet.Activities(ctx, query, workers)
 }

@@ -67,6 +67,7 @@ type Fleet interface {
 	executor.Fleet
 	Join(broker.FleetHandlers) error
 	Announce(broker.WorkerInfo)
+	Activities(ctx context.Context, query broker.Query, workers int) []broker.Activity
 	Wake()
 	Offer()
 	TokenStore(ctx context.Context) (string, error)

@@ -11,10 +11,13 @@ import (
 
 // The sorted sets besides those of lanes.
 const (
-	idleSet    = "idle"    // records with no work, by when to forget them
-	backlogSet = "backlog" // sites worth showing in a status, by their number of tasks
-	sweepSet   = "sweep"   // finished parcels that are still in the task stream
+	idleSet  = "idle"  // records with no work, by when to forget them
+	sweepSet = "sweep" // finished parcels that are still in the task stream
 )
+
+// largeSet and troubledSet have the sites of a job that are worth showing in a status, by their number of tasks.
+func largeSet(job string) string    { return "large:" + job }
+func troubledSet(job string) string { return "troubled:" + job }
 
 // laterSet holds a job's parcels that are not yet due.
 func laterSet(job string) string { return "later:" + job }
@@ -40,8 +43,8 @@ type edit struct {
 	policy Policy
 	write  write
 
-	before    []count
-	wasListed bool
+	before   []count
+	wasShown []member
 
 	// pages are those read so far, and wantedPage one to read before the next attempt.
 	pages      map[string]string
@@ -60,7 +63,7 @@ func (s *Scheduler) beginEdit(key, stored string, pages map[string]string) (*edi
 	}
 	e := &edit{record: r, s: s, key: key, now: s.storeClock.earliest(s.clock.Now()), pages: pages}
 	e.write = write{Key: key, Version: versionOf(stored)}
-	e.before, e.wasListed = r.laneCounts(), r.listed()
+	e.before, e.wasShown = r.laneCounts(), r.shown(key)
 	e.loadPolicy()
 	return e, nil
 }
@@ -72,8 +75,26 @@ func (e *edit) loadPolicy() {
 }
 
 func (r *record) idle() bool { return len(r.Queues) == 0 && len(r.Claims) == 0 }
-func (r *record) listed() bool {
-	return !r.idle() && (r.tasks() >= shownBacklog || r.Health.Troubled())
+
+// shown returns the record's places in the sets that a status reads.
+func (r *record) shown(key string) (places []member) {
+	tasks, set := r.tasks(), largeSet
+	if r.Health.Troubled() {
+		set = troubledSet
+	} else if tasks < shownBacklog {
+		return nil
+	}
+	for i := range r.Queues {
+		if place := (member{set(r.Queues[i].Job), key, int64(tasks)}); !slices.Contains(places, place) {
+			places = append(places, place)
+		}
+	}
+	return places
+}
+
+// jobState is what to do with a job's tasks on this site.
+func (e *edit) jobState(job string) JobState {
+	return max(e.s.config.Job(job), e.policy.Held[job])
 }
 
 func (r *record) laneCounts() (counts []count) {

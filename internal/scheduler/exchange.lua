@@ -195,7 +195,8 @@ end
 local peeked = {}
 for i, peek in ipairs(peeks or NONE) do
   local set = prefix .. peek[1]
-  peeked[i] = { redis.call('ZREVRANGE', set, 0, peek[2] - 1), redis.call('ZCOUNT', set, 0, text(now)) }
+  local names = redis.call('ZREVRANGE', set, 0, peek[2] - 1)
+  peeked[i] = { names, redis.call('ZCOUNT', set, 0, text(now)), names[1] and tonumber(redis.call('ZSCORE', set, names[1])) or 0 }
 end
 
 return cmsgpack.pack({

@@ -101,7 +101,7 @@ func (e *edit) chooseQueue(haveToken bool) (best int, cancelled bool) {
 		if q.first() == 0 {
 			continue
 		}
-		switch state := e.s.config.Job(q.Job); {
+		switch state := e.jobState(q.Job); {
 		case state == Cancelled && e.s.held.cancelled < cancelledLimit:
 			return i, true
 		case state != Running || !haveToken || e.s.room(cmp.Or(q.Downloader, e.policy.Downloader)) <= 0:

@@ -23,11 +23,13 @@ func (e *edit) place() (keep bool) {
 	}
 	e.write.Counts = slices.DeleteFunc(changes, func(c count) bool { return c.Tasks == 0 })
 
-	var backlog int64
-	if e.listed() {
-		backlog = int64(e.tasks())
+	shown := e.shown(e.key)
+	e.write.Places = append(e.write.Places, shown...)
+	for _, was := range e.wasShown {
+		if !slices.ContainsFunc(shown, func(m member) bool { return m.Set == was.Set }) {
+			e.list(was.Set, 0, true)
+		}
 	}
-	e.list(backlogSet, backlog, e.wasListed)
 
 	var lookAgain ratelimit.Instant
 	switch {
@@ -64,8 +66,10 @@ func (e *edit) score(set string, due ratelimit.Instant, free bool) int64 {
 	switch {
 	case first == 0:
 		return int64(e.recheck())
-	case e.s.config.Job(job) == Cancelled && !e.nothingGranted:
+	case e.jobState(job) == Cancelled && !e.nothingGranted:
 		return int64(first)
+	case e.policy.Held[job] == Paused:
+		return int64(e.now.Add(time.Minute))
 	case !free || due > e.now:
 		if recheck := e.recheck(); recheck != 0 && (!free || recheck < due) {
 			due = recheck

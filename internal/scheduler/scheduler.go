@@ -33,6 +33,8 @@ type Policy struct {
 	ratelimit.Policy
 	// Downloader is needed by those of the site's tasks that name none.
 	Downloader string
+	// Held has the jobs that are paused or cancelled on this site alone.
+	Held map[string]JobState
 }
 
 // Config connects a Scheduler to its worker. The scheduler's goroutine calls the functions: they must not block.

@@ -106,7 +106,7 @@ func runRandomWork(t *testing.T, store Store, seed uint64) {
 	}
 	testenv.Eventually(t, "the store is empty again", func() bool {
 		keys, _, err := store.Scan(t.Context(), 0)
-		snapshot, _ := s.Snapshot(t.Context(), 5)
+		snapshot, _ := s.Snapshot(t.Context(), Survey{Sites: 5})
 		return err == nil && len(keys) == 0 && snapshot != nil && len(snapshot.Lanes) == 0
 	})
 	r.stop()
@@ -294,7 +294,7 @@ func TestHealthAndNotesAreShared(t *testing.T) {
 			note, _ := other.Note(t.Context(), "robots")
 			return note == "rules"
 		})
-		snapshot, err := other.Snapshot(t.Context(), 5)
+		snapshot, err := other.Snapshot(t.Context(), Survey{Sites: 5})
 		if err != nil || len(snapshot.Sites) != 1 || snapshot.Sites[0].Health.PausedUntil != until || snapshot.Sites[0].Tasks != 20 {
 			t.Fatalf("snapshot %+v, error %v", snapshot, err)
 		}

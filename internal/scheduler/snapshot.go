@@ -12,7 +12,7 @@ import (
 // Snapshot is a view of all the work that is scheduled.
 type Snapshot struct {
 	Lanes []LaneSnapshot
-	// Sites are those with the longest backlogs, longest first.
+	// Sites are those in trouble, with long backlogs, or asked for. They are in no order.
 	Sites []SiteSnapshot
 	// RecoveryEnd is when fetching starts again after the store has lost data.
 	RecoveryEnd ratelimit.Instant
@@ -24,6 +24,8 @@ type Snapshot struct {
 type LaneSnapshot struct {
 	Lane
 	Tasks, DueSites int64
+	// LastDue is when the last of its job's postponed tasks is due, or zero. It is known only with sites.
+	LastDue ratelimit.Instant
 }
 
 // SiteSnapshot describes one site.
@@ -40,50 +42,80 @@ type SiteSnapshot struct {
 	Health              ratelimit.Health
 }
 
-// Snapshot describes the schedule, with up to limit sites.
-func (s *Scheduler) Snapshot(ctx context.Context, limit int) (*Snapshot, error) {
+// Survey says which sites a Snapshot is to have. The zero value asks for none.
+type Survey struct {
+	// Job, if set, leaves the other jobs out.
+	Job string
+	// Sites is about how many to take of those in trouble, and of the largest. Keys are wanted in any case.
+	Sites int
+	Keys  []string
+}
+
+// surveyedJobs bounds the jobs whose sites a survey of the whole fleet looks at.
+const surveyedJobs = 20
+
+// Snapshot describes the schedule.
+func (s *Scheduler) Snapshot(ctx context.Context, survey Survey) (*Snapshot, error) {
 	snapshots, err := ask(ctx, s, 1, func(_ int, answer func(*Snapshot, error)) {
 		snapshot := &Snapshot{RecoveryEnd: s.fleet.recoveryEnd}
 		for _, lane := range s.lanes.lanes {
-			snapshot.Lanes = append(snapshot.Lanes, LaneSnapshot{Lane: lane.Lane, Tasks: lane.tasks})
+			if survey.Job == "" || survey.Job == lane.Job {
+				snapshot.Lanes = append(snapshot.Lanes, LaneSnapshot{Lane: lane.Lane, Tasks: lane.tasks})
+			}
 		}
 		answer(snapshot, nil)
 	})
 	if err != nil {
 		return nil, err
 	}
-	snapshot, sets := snapshots[0], []string{backlogSet, sweepSet}
-	for _, lane := range snapshot.Lanes {
-		sets = append(sets, lane.set())
+	snapshot, lanes := snapshots[0], snapshots[0].Lanes
+	peeks := []peek{{sweepSet, 1}}
+	for _, lane := range lanes {
+		peeks = append(peeks, peek{lane.set(), 1})
 	}
-	peeks, err := ask(ctx, s, len(sets), func(i int, answer func(peeked, error)) {
-		s.side.peeks = append(s.side.peeks, peeking{peek{sets[i], limit}, answer})
+	if survey.Sites > 0 {
+		for _, lane := range lanes {
+			peeks = append(peeks, peek{laterSet(lane.Job), 1})
+		}
+		bySize := slices.SortedStableFunc(slices.Values(lanes), func(a, b LaneSnapshot) int { return cmp.Compare(b.Tasks, a.Tasks) })
+		for _, lane := range bySize[:min(len(bySize), surveyedJobs)] {
+			peeks = append(peeks, peek{troubledSet(lane.Job), survey.Sites}, peek{largeSet(lane.Job), survey.Sites}, peek{lane.set(), survey.Sites})
+		}
+	}
+	found, err := ask(ctx, s, len(peeks), func(i int, answer func(peeked, error)) {
+		s.side.peeks = append(s.side.peeks, peeking{peeks[i], answer})
 	})
 	if err != nil {
 		return nil, err
 	}
-	keys := peeks[0].Names
-	snapshot.Sweeping = len(peeks[1].Names) > 0
-	for i, lane := range peeks[2:] {
-		snapshot.Lanes[i].DueSites = lane.Due
-		if len(keys) < limit {
-			keys = append(keys, lane.Names...)
-		}
+	snapshot.Sweeping, found = len(found[0].Names) > 0, found[1:]
+	for i := range lanes {
+		lanes[i].DueSites = found[i].Due
 	}
+	if survey.Sites == 0 {
+		return snapshot, nil
+	}
+	for i := range lanes {
+		lanes[i].LastDue = ratelimit.Instant(found[len(lanes)+i].Highest)
+	}
+	keys := slices.Clone(survey.Keys)
+	for _, set := range found[2*len(lanes):] {
+		keys = append(keys, set.Names...)
+	}
+	snapshot.Sites, err = s.describeSites(ctx, keys)
+	return snapshot, err
+}
+
+func (s *Scheduler) describeSites(ctx context.Context, keys []string) (sites []SiteSnapshot, _ error) {
 	slices.Sort(keys)
 	keys = slices.Compact(keys)
 	stored, err := s.read(ctx, keys...)
-	if err != nil {
-		return nil, err
-	}
-	for i, key := range keys {
+	for i := range stored {
 		if r, err := decodeRecord(stored[i]); err == nil && len(r.Queues) > 0 {
-			snapshot.Sites = append(snapshot.Sites, r.snapshot(key, s.config.Policy(key, cmp.Or(r.Site, key))))
+			sites = append(sites, r.snapshot(keys[i], s.config.Policy(keys[i], cmp.Or(r.Site, keys[i]))))
 		}
 	}
-	slices.SortStableFunc(snapshot.Sites, func(a, b SiteSnapshot) int { return b.Tasks - a.Tasks })
-	snapshot.Sites = snapshot.Sites[:min(len(snapshot.Sites), limit)]
-	return snapshot, nil
+	return sites, err
 }
 
 func (r *record) snapshot(key string, policy Policy) SiteSnapshot {

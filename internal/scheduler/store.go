@@ -140,4 +140,6 @@ type picked struct {
 type peeked struct {
 	Names []string
 	Due   int64
+	// Highest is the score of the first of Names.
+	Highest int64
 }

@@ -93,7 +93,11 @@ func (s *memoryStore) Exchange(_ context.Context, r *Request) (*Reply, error) {
 	}
 	for _, p := range r.Peeks {
 		set := s.sets[p.Set]
-		answer.Peeks = append(answer.Peeks, peeked{Names: set.highest(p.Limit), Due: set.countUpTo(int64(answer.Now))})
+		found := peeked{Names: set.highest(p.Limit), Due: set.countUpTo(int64(answer.Now))}
+		if len(found.Names) > 0 {
+			found.Highest = set.scores[found.Names[0]]
+		}
+		answer.Peeks = append(answer.Peeks, found)
 	}
 	return answer, nil
 }

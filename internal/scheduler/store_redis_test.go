@@ -94,7 +94,7 @@ func TestAStoreThatMayHaveLostKeysStartsAfresh(t *testing.T) {
 	server.Do(t, "HSET", meta[0], "evicted", "-1")
 	testenv.Eventually(t, "the lease has lapsed", func() bool { return !old.Valid() })
 	receive(t, r.terms)
-	if snapshot, err := s.Snapshot(t.Context(), 1); err != nil || len(snapshot.Lanes) > 0 || snapshot.RecoveryEnd == 0 {
+	if snapshot, err := s.Snapshot(t.Context(), Survey{Sites: 1}); err != nil || len(snapshot.Lanes) > 0 || snapshot.RecoveryEnd == 0 {
 		t.Errorf("got %+v, error %v", snapshot, err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/fetchpoint/fetchpoint/internal/broker"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
@@ -48,6 +49,10 @@ type AddOptions struct {
 	// Input names the source. An interrupted run with the same name and first task is resumed:
 	// the source must then yield the same tasks again. With no name, nothing is resumed.
 	Input string
+	// Open keeps the job open until CloseJob.
+	Open bool
+	// Key, in place of Input, makes a repeat harmless for a day, whether this call is interrupted or not. It implies Open.
+	Key string
 	// Since has the validators to send for URLs that an earlier run fetched.
 	Since *Baseline
 	// Retention, if set, becomes the job's.
@@ -61,19 +66,29 @@ type AddOptions struct {
 // Added says what a run has queued.
 type Added struct {
 	// Tasks includes those queued before an interruption, and the Rejected ones.
-	Tasks, Rejected int64
+	Tasks    int64 `json:"tasks"`
+	Rejected int64 `json:"rejected"`
+	// Repeated is set if an earlier call with the same Key had queued them all.
+	Repeated bool `json:"repeated"`
 }
 
 // Add queues a source's tasks in a job, which it makes if need be. When it returns they are
 // stored, and with an error, as many as it says. The job is then incomplete until the same
 // input is added again, or the job is closed.
 func (c *Client) Add(ctx context.Context, job string, source Source, options AddOptions) (Added, error) {
-	s, err := c.beginSeeding(ctx, job, source, options)
+	if options.Key != "" {
+		return c.addOnce(ctx, job, source, options)
+	}
+	s, err := c.beginSeeding(ctx, job, source, options, "")
 	if err != nil {
 		return Added{}, err
 	}
 	if err = s.seed(ctx); err == nil {
 		err = c.broker.Runs.Drop(ctx, s.run)
+	} else if options.Open && options.Input == "" { // nothing can resume it, and an open job expects more tasks anyway
+		tidying, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		_ = c.broker.Runs.Drop(tidying, s.run) // or else CloseJob will
 	}
 	return s.added(), err
 }
@@ -127,10 +142,10 @@ func (c *Client) prepareJob(ctx context.Context, name string, retention *Retenti
 	_, err := c.broker.Jobs.Ensure(ctx, name, func(job *broker.Job, _ bool) error {
 		switch job.State {
 		case broker.Removing:
-			return fmt.Errorf("job %s is being removed; if that was interrupted, run `seeder rm --job %[1]s` again", name)
+			return broker.Refusef("job %s is being removed; if that was interrupted, run `seeder rm --job %[1]s` again", name)
 		case broker.Cancelled:
 			if left, err := c.broker.Queue.HasTasks(ctx, name); left || err != nil {
-				return errors.Join(err, fmt.Errorf("job %s is cancelled, and workers have yet to end its tasks: wait, or use another job", name))
+				return errors.Join(err, broker.Refusef("job %s is cancelled, and workers have yet to end its tasks: wait, or use another job", name))
 			}
 			job.State = broker.Running
 		}

@@ -18,6 +18,12 @@ type Retention = broker.Retention
 // ErrNoJob means that a job does not exist.
 var ErrNoJob = broker.ErrNoJob
 
+// ErrNoRoom means that the account's limits allow no further job.
+var ErrNoRoom = broker.ErrNoRoom
+
+// Refusal is an error that trying again will not cure, as the state of a job or group does not allow the call.
+type Refusal = broker.Refusal
+
 // retryTimeout is how long a call waits for a server that is away.
 const retryTimeout = 2 * time.Minute
 
@@ -28,6 +34,9 @@ type Client struct {
 	alone bool
 	// opened has the jobs that this client has opened.
 	opened sync.Map
+	// failures and calls belong to the files of those names.
+	failures failureCache
+	calls    calls
 }
 
 // Connect dials NATS, and makes the fleet's streams if they are not there.
@@ -40,4 +49,10 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 }
 
 // Close drops the connection.
-func (c *Client) Close() { c.broker.Close() }
+func (c *Client) Close() {
+	c.calls.close()
+	c.broker.Close()
+}
+
+// Connected reports whether NATS is in reach. While it is not, calls wait for up to two minutes.
+func (c *Client) Connected() bool { return c.broker.Connected() }

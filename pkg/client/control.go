@@ -3,13 +3,12 @@ package client
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
-	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fetchpoint/fetchpoint/internal/base/clock"
 	"github.com/fetchpoint/fetchpoint/internal/broker"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
@@ -33,7 +32,7 @@ func (c *Client) move(ctx context.Context, name string, to broker.JobState) erro
 	}
 	_, err := c.broker.Jobs.Update(ctx, name, func(job *broker.Job) error {
 		if job.State == broker.Removing || job.State == broker.Cancelled && to != broker.Cancelled {
-			return fmt.Errorf("job %s is %s", name, job.State)
+			return broker.Refusef("job %s is %s", name, job.State)
 		}
 		job.State = to
 		if to == broker.Cancelled {
@@ -98,95 +97,64 @@ func (c *Client) Remove(ctx context.Context, job string) error {
 	return c.broker.Jobs.Remove(ctx, job)
 }
 
-// RetryOptions select the tasks to queue again.
-type RetryOptions struct {
-	// Kinds are the kinds of error. With none, it is every task whose outcome is failed.
-	Kinds []task.Kind
-	// Resend includes requests that are not idempotent and may have reached their server.
-	Resend bool
-}
+// maxHeldSites keeps a job's record small.
+const maxHeldSites = 1000
 
-// Retried counts the tasks queued again, and those left because they may have been sent.
-type Retried struct{ Tasks, MaybeSent int64 }
-
-// Retry queues a job's unsuccessful tasks again, and removes their old results.
-func (c *Client) Retry(ctx context.Context, job string, options RetryOptions) (retried Retried, err error) {
-	record, err := c.broker.Jobs.Get(ctx, job)
-	if err != nil {
-		return retried, err
-	}
-	if err := c.prepareJob(ctx, job, nil, false); err != nil {
-		return retried, err
-	}
-	tally, err := c.broker.Results.Tally(ctx, record)
-	if err != nil {
-		return retried, err
-	}
-	// The run keeps the job from looking done between two batches.
-	run := &broker.Run{ID: rand.Text()[:8], Job: job, Input: "retry"}
-	err = c.broker.Runs.DropMatching(ctx, job, func(old *broker.Run) bool { return old.Input == run.Input && old.Lapsed })
-	for _, of := range tally.Failures {
-		if len(options.Kinds) == 0 && of.Outcome == task.Failed || slices.Contains(options.Kinds, of.Kind) {
-			err = errors.Join(err, c.retryKind(ctx, run, of, uint64(tally.Ever), options.Resend, &retried))
-		}
-	}
-	if run.Revision != 0 {
-		err = errors.Join(err, c.broker.Runs.Drop(context.WithoutCancel(ctx), run))
-	}
-	return retried, err
-}
-
-// retryKind stops at the result upTo, as what follows may be its own tasks' new failures.
-func (c *Client) retryKind(ctx context.Context, run *broker.Run, of broker.FailureCount, upTo uint64, resend bool, retried *Retried) error {
-	for after, left := uint64(0), of.Count; left > 0; {
-		failures, err := c.broker.Results.Failures(ctx, run.Job, of, after, int(min(left, 2000)))
-		if len(failures) == 0 || err != nil {
-			return err
-		}
-		after, left = failures[len(failures)-1].Seq, left-int64(len(failures))
-		failures = slices.DeleteFunc(failures, func(f broker.Failure) bool {
-			if f.Sent && !resend {
-				retried.MaybeSent++
-			}
-			return f.Task == nil || f.Result > upTo || f.Sent && !resend
-		})
-		if err := c.requeue(ctx, run, failures); err != nil {
-			return err
-		}
-		retried.Tasks += int64(len(failures))
-	}
-	return nil
-}
-
-func (c *Client) requeue(ctx context.Context, run *broker.Run, failures []broker.Failure) error {
-	packer := broker.Packer{Job: run.Job}
-	for _, f := range failures {
-		f.Task.State.Round++
-		if err := packer.Add(f.Site, f.Task, c.broker.Queue.MaxMessage()); err != nil {
-			return err
-		}
-	}
-	if err := c.broker.Runs.Save(ctx, run); err != nil {
+func (c *Client) moveSite(ctx context.Context, name, site string, to broker.JobState) error {
+	if err := c.adopt(ctx, name); err != nil {
 		return err
 	}
-	if err := c.broker.Queue.PublishNew(ctx, packer.TakeAll()...); err != nil {
-		return err
-	}
-	var group errgroup.Group
-	group.SetLimit(broker.MaxDeletes)
-	for i := range failures {
-		group.Go(func() error { return c.broker.Results.Supersede(ctx, run.Job, &failures[i]) })
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	_, err := c.broker.Jobs.Update(ctx, run.Job, func(job *broker.Job) error { job.Superseded += int64(len(failures)); return nil })
+	_, err := c.broker.Jobs.Update(ctx, name, func(job *broker.Job) error {
+		switch {
+		case job.State == broker.Removing:
+			return broker.Refusef("job %s is %s", name, job.State)
+		case to == broker.Running:
+			delete(job.Sites, site)
+			return nil
+		case job.Sites[site] == "" && len(job.Sites) >= maxHeldSites:
+			return broker.Refusef("a job can be paused or cancelled on at most %d sites", maxHeldSites)
+		case job.Sites == nil:
+			job.Sites = map[string]broker.JobState{}
+		}
+		job.Sites[site] = to
+		return nil
+	})
 	return err
+}
+
+// PauseOnSite holds back a job's tasks on one site, as task.URL.Site names it.
+func (c *Client) PauseOnSite(ctx context.Context, job, site string) error {
+	return c.moveSite(ctx, job, site, broker.Paused)
+}
+
+// ResumeOnSite undoes PauseOnSite, and ends CancelOnSite for the tasks that are still to come.
+func (c *Client) ResumeOnSite(ctx context.Context, job, site string) error {
+	return c.moveSite(ctx, job, site, broker.Running)
+}
+
+// CancelOnSite has the workers end a job's tasks on one site, and those that it gets later, as failed, kind cancelled.
+func (c *Client) CancelOnSite(ctx context.Context, job, site string) error {
+	if err := c.moveSite(ctx, job, site, broker.Cancelled); err != nil {
+		return err
+	}
+	// The leader schedules a parcel of a cancelled site at once, but it must first have heard.
+	if err := clock.Sleep(ctx, clock.System, 200*time.Millisecond); err != nil {
+		return err
+	}
+	return c.broker.Queue.RequeueSite(ctx, job, site, func(parcel *broker.Message) bool {
+		first, _ := task.DecodeTask(task.SplitParcel(parcel.Data)[0]) // one that cannot be read is due
+		return time.Until(first.NotBefore) > time.Second
+	})
 }
 
 // Sites returns the stored site settings, by pattern, as package sites reads them.
 func (c *Client) Sites(ctx context.Context) (map[string][]byte, error) {
 	return c.broker.Sites.List(ctx)
+}
+
+// Site is Sites for one pattern. Its settings are empty if none are stored.
+func (c *Client) Site(ctx context.Context, pattern string) ([]byte, error) {
+	return c.broker.Sites.Get(ctx, pattern)
 }
 
 // PutSites stores the settings of the patterns named, as package sites writes them. Nil settings remove a pattern.

@@ -24,6 +24,8 @@ type ReadOptions struct {
 	// Outcomes and Sites select results. An empty list matches all.
 	Outcomes []task.Outcome
 	Sites    []string
+	// Kinds leaves only the results with one of these kinds of error. It is not for a group.
+	Kinds []task.Kind
 	// Group shares the results among all readers of that name, and resumes where they stopped.
 	// A result counts as read once its handler and Commit have returned, so after a crash one may come twice.
 	Group string
@@ -39,6 +41,9 @@ type ReadOptions struct {
 	// Sync is called after Commit and before NATS lets results go, in a group or with Discard.
 	// It is for what costs too much to do in each Commit, such as syncing a file.
 	Sync func() error
+	// Hold, if set, is called every second and after each of a group's batches, and with final set at the end.
+	// It counts the latest results that are handled but not yet safe, which a group does not acknowledge.
+	Hold func(final bool) (int, error)
 	// Waiting hears that a job to follow does not exist yet.
 	Waiting func()
 	// Crawled is called at the end, if the job is done and its tasks have led to others.
@@ -89,7 +94,7 @@ func (r *reading) reportIfDone(ctx context.Context) error {
 		return err
 	}
 	o := &r.options
-	return r.report(ctx, o.Group == "" && len(o.Outcomes)+len(o.Sites) == 0 && job.Retention == Retention{})
+	return r.report(ctx, o.Group == "" && len(o.Outcomes)+len(o.Sites)+len(o.Kinds) == 0 && job.Retention == Retention{})
 }
 
 // Fetch adds a source's tasks to a job and hands their results, and no others, to handle.
@@ -98,7 +103,7 @@ func (r *reading) reportIfDone(ctx context.Context) error {
 func (c *Client) Fetch(ctx context.Context, job string, source Source, add AddOptions, read ReadOptions, handle Handler) (Added, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	s, err := c.beginSeeding(ctx, job, source, add)
+	s, err := c.beginSeeding(ctx, job, source, add, "")
 	if err != nil {
 		return Added{}, err
 	}
@@ -119,10 +124,7 @@ func (c *Client) Fetch(ctx context.Context, job string, source Source, add AddOp
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
-		return c.poll(ctx, func() (bool, error) {
-			left, err := c.broker.Queue.HasTasks(ctx, job)
-			return !left, err
-		})
+		return c.Drain(ctx, job)
 	}
 	err = r.run(ctx)
 	if err != nil {
@@ -155,7 +157,11 @@ type reading struct {
 	total    chan int64
 	hasGrown func(context.Context) (bool, error)
 
-	seen              keyset.Set
+	// seen has the tasks so far, or if forgets is set, only the recent ones.
+	seen    keyset.Set
+	forgets bool
+	// taking is the sequence of the result being handled.
+	taking            uint64
 	count             int64
 	lastRound         int
 	cursor, committed uint64
@@ -223,7 +229,9 @@ func (r *reading) run(parent context.Context) (err error) {
 			}
 		case <-second.C:
 			recount = over // the last result may have been removed
-			err = r.discard(ctx)
+			if _, err = r.hold(false); err == nil {
+				err = r.discard(ctx)
+			}
 		}
 		if recount && err == nil {
 			last, err = r.broker.Results.Last(ctx, r.job, r.options.filter())
@@ -258,7 +266,10 @@ func (r *reading) fresh(d broker.Delivery) bool {
 }
 
 func (r *reading) take(ctx context.Context, d broker.Delivery) error {
-	if r.fresh(d) {
+	if r.forgets && r.count >= maxScanned {
+		r.seen, r.count = keyset.Set{}, 0
+	}
+	if r.taking = d.Seq; r.fresh(d) {
 		if err := r.deliver(ctx, d.Data); err != nil {
 			return err
 		}
@@ -268,11 +279,10 @@ func (r *reading) take(ctx context.Context, d broker.Delivery) error {
 }
 
 func (r *reading) deliver(ctx context.Context, data []byte) error {
-	result, err := task.DecodeResult(data)
-	if err != nil {
-		return fmt.Errorf("a result of job %s cannot be read: %w", r.job, err)
+	result, err := r.decode(ctx, r.job, data)
+	if err != nil || !hasKind(result, r.options.Kinds) {
+		return err
 	}
-	r.broker.Bodies.Attach(ctx, result)
 	if err := r.handle(result); err != nil || !r.options.Discard {
 		return err
 	}
@@ -303,6 +313,16 @@ func (r *reading) discard(ctx context.Context) error {
 	}
 	r.discarded, r.handled, r.handledBytes = r.cursor, nil, 0
 	return r.broker.Results.Discard(ctx, r.job, r.discarded)
+}
+
+func (r *reading) hold(final bool) (int, error) {
+	if r.options.Hold == nil {
+		return 0, nil
+	}
+	if err := r.commit(); err != nil {
+		return 0, err
+	}
+	return r.options.Hold(final)
 }
 
 func (r *reading) sync() error {

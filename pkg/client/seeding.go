@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -33,8 +34,8 @@ type seeding struct {
 	queued, packed atomic.Int64
 }
 
-// beginSeeding waits for the first task, and then starts a run or takes an interrupted one over.
-func (c *Client) beginSeeding(ctx context.Context, job string, source Source, options AddOptions) (*seeding, error) {
+// beginSeeding waits for the first task, and then starts a run or takes an interrupted one over. id may be "".
+func (c *Client) beginSeeding(ctx context.Context, job string, source Source, options AddOptions, id string) (*seeding, error) {
 	if err := broker.CheckJobName(job); err != nil {
 		return nil, err
 	}
@@ -43,10 +44,12 @@ func (c *Client) beginSeeding(ctx context.Context, job string, source Source, op
 		return nil, err
 	}
 	s := &seeding{Client: c, options: options, checkpoint: new(broker.Checkpoint)}
-	input := ""
-	if options.Input != "" && first != nil {
+	input := id
+	if id == "" && options.Input != "" && first != nil {
 		input = strconv.FormatUint(xxh3.HashString(options.Input+"\x00"+first.URL), 36)
-		if s.run, err = c.takeOver(ctx, job, input); err != nil {
+	}
+	if input != "" {
+		if s.run, err = c.takeOver(ctx, job, input, c.alone && id == ""); err != nil {
 			return nil, err
 		}
 	}
@@ -55,7 +58,7 @@ func (c *Client) beginSeeding(ctx context.Context, job string, source Source, op
 		s.checkpoint, err = c.broker.Runs.LoadCheckpoint(ctx, s.run)
 	} else {
 		// The run comes before the job, so that nobody sees a new job as done.
-		s.run = &broker.Run{ID: strings.ToLower(rand.Text()[:8]), Job: job, Input: input}
+		s.run = &broker.Run{ID: cmp.Or(id, strings.ToLower(rand.Text()[:8])), Job: job, Input: input}
 		if s.run.ResultsAfter, err = c.broker.Results.Last(ctx, job, broker.ResultFilter{}); err == nil {
 			err = c.broker.Runs.Save(ctx, s.run)
 		}
@@ -63,7 +66,7 @@ func (c *Client) beginSeeding(ctx context.Context, job string, source Source, op
 	if err != nil {
 		return nil, err
 	}
-	if err := c.prepareJob(ctx, job, options.Retention, false); err != nil {
+	if err := c.prepareJob(ctx, job, options.Retention, options.Open); err != nil {
 		return nil, errors.Join(err, c.broker.Runs.Drop(ctx, s.run))
 	}
 	s.count()
@@ -104,18 +107,19 @@ func peek(ctx context.Context, source Source) (*task.Task, Source, error) {
 // ErrOtherRun means that an embedded job has an interrupted run of some other input.
 var ErrOtherRun = errors.New("the job has an interrupted run with other input or options, or its input has changed since")
 
-// takeOver claims an interrupted run of the same input. One whose heartbeat goes on is another seeder's.
-func (c *Client) takeOver(ctx context.Context, job, input string) (*broker.Run, error) {
+// takeOver claims an interrupted run of the same input. One whose heartbeat goes on is another seeder's,
+// unless the caller is alone.
+func (c *Client) takeOver(ctx context.Context, job, input string, alone bool) (*broker.Run, error) {
 	runs, err := c.broker.Runs.List(ctx, job)
 	if err != nil {
 		return nil, err
 	}
 	others := len(runs)
 	runs = slices.DeleteFunc(runs, func(run *broker.Run) bool { return run.Input != input })
-	if c.alone && len(runs) == 0 && others > 0 {
+	if alone && len(runs) == 0 && others > 0 {
 		return nil, ErrOtherRun // the one worker would fetch its tasks too, for nobody
 	}
-	if !c.alone && slices.ContainsFunc(runs, func(run *broker.Run) bool { return !run.Lapsed && !run.Seeded }) {
+	if !alone && slices.ContainsFunc(runs, func(run *broker.Run) bool { return !run.Lapsed && !run.Seeded }) {
 		if err := clock.Sleep(ctx, clock.System, 3*broker.RunHeartbeat); err != nil {
 			return nil, err
 		}

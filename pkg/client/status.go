@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -13,8 +14,9 @@ import (
 // Status is a fleet at one moment.
 type Status struct {
 	Jobs []*JobStatus `json:"jobs"`
-	// Sites are those with the longest backlogs.
+	// Sites has those in trouble, and then those that will take longest. SitesKnown is false if no worker could look.
 	Sites       []SiteStatus `json:"sites"`
+	SitesKnown  bool         `json:"sites_known"`
 	PausedSites []string     `json:"paused_sites"`
 	Workers     []Worker     `json:"workers"`
 	// Notices say what holds the whole fleet, or a job, back.
@@ -57,6 +59,11 @@ type JobStatus struct {
 	// Outcomes and Failures count the results that are stored.
 	Outcomes map[task.Outcome]int64 `json:"outcomes"`
 	Failures []Failures             `json:"failures"`
+	// EverUnsuccessful also counts those that have expired or been retried, and so never falls.
+	EverUnsuccessful int64 `json:"ever_unsuccessful"`
+	// The job is paused, or cancelled, on these sites alone.
+	PausedSites    []string `json:"paused_sites,omitempty"`
+	CancelledSites []string `json:"cancelled_sites,omitempty"`
 	// Rate is results a second, over the last ten. SecondsLeft is nil if there is no telling.
 	Rate        float64  `json:"rate"`
 	SecondsLeft *float64 `json:"seconds_left"`
@@ -94,60 +101,93 @@ func (j *JobStatus) Unsuccessful() (count int64) {
 
 // Workers lists the live workers.
 func (c *Client) Workers(ctx context.Context) ([]Worker, error) {
-	report, err := c.broker.Fleet.Report(ctx)
+	report, err := c.broker.Fleet.Report(ctx, broker.Query{Limit: 1})
 	return report.Workers, err
 }
 
 // Status describes one job, or all if job is "".
 func (c *Client) Status(ctx context.Context, job string) (*Status, error) {
-	jobs, err := c.jobs(ctx, job)
-	if err != nil {
-		return nil, err
-	}
-	status := &Status{Jobs: make([]*JobStatus, len(jobs)), Sites: []SiteStatus{}, PausedSites: []string{}, Workers: []Worker{}, Notices: []string{}}
+	status := &Status{Sites: []SiteStatus{}, PausedSites: []string{}, Workers: []Worker{}, Notices: []string{}}
 	var report *broker.Report
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(16)
+	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		report, err = c.broker.Fleet.Report(ctx)
+		report, err = c.broker.Fleet.Report(groupCtx, broker.Query{Job: job})
 		return err
 	})
 	group.Go(func() error {
-		paused, err := c.broker.Sites.Paused(ctx)
+		paused, err := c.broker.Sites.Paused(groupCtx)
 		status.PausedSites = append(status.PausedSites, paused...)
 		return err
 	})
-	for i, record := range jobs {
-		group.Go(func() (err error) {
-			status.Jobs[i], err = c.jobStatus(ctx, record)
-			return err
-		})
-	}
+	group.Go(func() (err error) {
+		status.Jobs, err = c.jobStatuses(groupCtx, job)
+		return err
+	})
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
 	status.absorb(report, job)
-	return status, nil
+	if c.alone && len(status.Workers) == 0 {
+		status.markInterrupted()
+	}
+	return status, c.countDone(ctx, job, status.Sites)
 }
 
-func (c *Client) jobs(ctx context.Context, name string) ([]*broker.Job, error) {
-	if name == "" {
-		return c.broker.Jobs.List(ctx)
+// SiteList is some of the sites that have tasks.
+type SiteList struct {
+	// Sites has those in trouble first, and then those that will take longest.
+	Sites []SiteStatus `json:"sites"`
+	// Known is false if no worker could look at the schedule. More is set if Sites could be longer.
+	Known bool `json:"known"`
+	More  bool `json:"more"`
+}
+
+// MaxSites is how far down the list of a job's worst sites ActiveSites goes.
+const MaxSites = broker.MaxReportedSites
+
+// ActiveSites returns a page of the worst sites of one job, or of all if job is "". search narrows them to the names
+// that contain it, and finds any site by its whole name.
+func (c *Client) ActiveSites(ctx context.Context, job, search string, offset, limit int) (*SiteList, error) {
+	query := broker.Query{Job: job, Limit: min(offset+limit+1, MaxSites)}
+	if search != "" {
+		query.Limit, query.Sites = MaxSites, []string{search}
 	}
-	job, err := c.broker.Jobs.Get(ctx, name)
-	return []*broker.Job{job}, err
+	report, err := c.broker.Fleet.Report(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	sites := slices.DeleteFunc(report.Sites, func(site SiteStatus) bool { return !strings.Contains(site.Site, search) })
+	list := &SiteList{Sites: append([]SiteStatus{}, sites[min(offset, len(sites)):min(offset+limit, len(sites))]...), Known: report.Surveyed, More: len(sites) > offset+limit}
+	return list, c.countDone(ctx, job, list.Sites)
+}
+
+func (c *Client) countDone(ctx context.Context, job string, sites []SiteStatus) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(8)
+	for i := 0; i < len(sites) && job != ""; i++ {
+		group.Go(func() error {
+			done, err := c.broker.Results.CountSite(ctx, job, sites[i].Site)
+			sites[i].Done = &done
+			return err
+		})
+	}
+	return group.Wait()
 }
 
 func (s *Status) absorb(report *broker.Report, only string) {
-	s.Workers, s.Notices = append(s.Workers, report.Workers...), append(s.Notices, report.Notices...)
+	s.Workers, s.Notices, s.SitesKnown = append(s.Workers, report.Workers...), append(s.Notices, report.Notices...), report.Surveyed
 	for _, site := range report.Sites {
 		if only == "" || site.Jobs[only] > 0 {
 			s.Sites = append(s.Sites, site)
 		}
 	}
+	lanes := map[string][]broker.LaneReport{}
+	for _, lane := range report.Lanes {
+		lanes[lane.Job] = append(lanes[lane.Job], lane)
+	}
 	for _, job := range s.Jobs {
 		if job.Left > 0 {
-			job.estimate(report)
+			job.estimate(lanes[job.Name], report.Sites)
 		}
 		job.Total = job.Done + job.Left
 	}
@@ -156,127 +196,37 @@ func (s *Status) absorb(report *broker.Report, only string) {
 	}
 }
 
-// estimate takes the schedule's count for a job whose tasks no seeder counted, and works out the time left.
-func (j *JobStatus) estimate(report *broker.Report) {
-	var scheduled int64
-	for _, lane := range report.Lanes {
-		if lane.Job == j.Name {
-			scheduled += lane.Tasks
+// InterruptedFetch is the notice for an embedded job that nothing is working on.
+const InterruptedFetch = "an embedded fetch was interrupted, and the same command finishes it"
+
+func (s *Status) markInterrupted() {
+	for _, job := range s.Jobs {
+		if job.Left > 0 || job.Phase == Seeding {
+			job.Phase, job.Rate, job.SecondsLeft, s.Notices = Incomplete, 0, nil, []string{InterruptedFetch}
 		}
+	}
+}
+
+// estimate takes the schedule's count for a job whose tasks no seeder counted, and works out the time left:
+// that of its slowest site or its last task to be due, unless the workers take longer over the rest.
+func (j *JobStatus) estimate(lanes []broker.LaneReport, sites []SiteStatus) {
+	var scheduled, dueSites int64
+	var seconds float64
+	for _, lane := range lanes {
+		scheduled, dueSites, seconds = scheduled+lane.Tasks, dueSites+lane.DueSites, max(seconds, lane.DueIn)
 	}
 	// The schedule counts tasks as left until their lease ends, so the seeders' count is better where there is one.
 	if j.uncounted {
 		j.Left = max(j.Left, scheduled+j.packed)
 	}
-	if j.Rate == 0 || j.Phase == Paused {
-		return
-	}
-	seconds := float64(j.Left) / j.Rate
-	for _, site := range report.Sites {
+	for _, site := range sites {
 		seconds = max(seconds, site.MinSeconds*float64(min(int64(site.Jobs[j.Name]), j.Left))/float64(site.Tasks))
 	}
-	j.SecondsLeft = &seconds
-}
-
-func (c *Client) jobStatus(ctx context.Context, job *broker.Job) (*JobStatus, error) {
-	runs, err := c.broker.Runs.List(ctx, job.Name)
-	if err != nil {
-		return nil, err
+	if j.Rate > 0 {
+		seconds = max(seconds, float64(j.Left)/j.Rate)
 	}
-	working, err := c.broker.Queue.HasTasks(ctx, job.Name)
-	if err != nil {
-		return nil, err
+	known := j.Rate > 0 || seconds > 0 && dueSites == 0 && j.packed == 0
+	if known && len(lanes) > 0 && j.Phase != Paused && len(j.PausedSites) == 0 {
+		j.SecondsLeft = &seconds
 	}
-	tally, err := c.broker.Results.Tally(ctx, job)
-	if err != nil {
-		return nil, err
-	}
-	j := &JobStatus{Name: job.Name, Open: job.Open, Phase: phaseOf(job, runs, working), Outcomes: map[task.Outcome]int64{}, Failures: []Failures{}}
-	j.LeftOut, j.IdleSeeds = []Tally{}, []Tally{}
-	if job.Grows {
-		omissions, err := c.broker.Frontiers.Report(ctx, job.Name, "")
-		if err != nil {
-			return nil, err
-		}
-		j.Omissions = *omissions
-	}
-	j.Done = max(tally.Ever-job.Superseded, tally.Stored)
-	j.Expired = j.Done - tally.Stored
-	added, allCounted := countAdded(job, runs)
-	j.uncounted = job.Grows || job.Open || added <= j.Done
-	if working {
-		if allCounted {
-			j.Done = min(j.Done, added) // the rest are duplicates, which the leader removes when the job ends
-		}
-		j.Left = max(added-j.Done, 1)
-		if j.packed, err = c.countPacked(ctx, job, runs); err != nil {
-			return nil, err
-		}
-	}
-	if tally.Recent > 0 && (working || job.Open) {
-		j.Rate = float64(tally.Recent) / tally.Window.Seconds()
-	}
-	for _, outcome := range task.Outcomes {
-		j.Outcomes[outcome] = 0
-	}
-	for _, of := range tally.Failures {
-		first, err := c.broker.Results.Failures(ctx, job.Name, of, 0, 3)
-		if err != nil {
-			return nil, err
-		}
-		failures := Failures{Outcome: of.Outcome, Kind: of.Kind, Count: of.Count}
-		for _, f := range first {
-			failures.Samples = append(failures.Samples, Sample{f.URL, f.Message})
-		}
-		j.Failures, j.Outcomes[of.Outcome] = append(j.Failures, failures), j.Outcomes[of.Outcome]+of.Count
-	}
-	j.Outcomes[task.NotModified], j.Outcomes[task.OK] = tally.NotModified, max(tally.Stored-tally.NotModified-j.Unsuccessful(), 0)
-	return j, nil
-}
-
-// countAdded returns how many tasks seeders have added to a job, and whether it has no others.
-func countAdded(job *broker.Job, runs []*broker.Run) (added int64, all bool) {
-	added, all = job.Added, !job.Grows && !job.Open
-	for _, run := range runs {
-		added += run.Tasks
-		all = all && run.Seeded // until then, its count lags
-	}
-	return added, all && added > 0
-}
-
-func (c *Client) countPacked(ctx context.Context, job *broker.Job, runs []*broker.Run) (int64, error) {
-	packed := job.Packed
-	for _, run := range runs {
-		packed += run.Packed
-	}
-	if packed == 0 {
-		return 0, nil
-	}
-	progress, err := c.broker.Backlog.Progress(ctx, job.Name)
-	return max(packed-progress.Tasks, 0), err
-}
-
-func phaseOf(job *broker.Job, runs []*broker.Run, working bool) Phase {
-	has := func(lapsed bool) bool {
-		return slices.ContainsFunc(runs, func(run *broker.Run) bool { return !run.Seeded && run.Lapsed == lapsed })
-	}
-	switch {
-	case job.State == broker.Removing:
-		return Removing
-	case job.State == broker.Cancelled && working:
-		return Cancelling
-	case job.State == broker.Cancelled:
-		return Cancelled
-	case job.State == broker.Paused:
-		return Paused
-	case has(true):
-		return Incomplete
-	case has(false):
-		return Seeding
-	case working:
-		return Running
-	case job.Open:
-		return Open
-	}
-	return Done
 }

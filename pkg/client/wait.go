@@ -20,6 +20,14 @@ func (c *Client) Wait(ctx context.Context, job string) error {
 	return c.poll(ctx, func() (bool, error) { return c.done(ctx, job, &silence) })
 }
 
+// Drain returns when a job has no tasks left, whether or not more may come.
+func (c *Client) Drain(ctx context.Context, job string) error {
+	return c.poll(ctx, func() (bool, error) {
+		left, err := c.broker.Queue.HasTasks(ctx, job)
+		return !left, err
+	})
+}
+
 // silence is a lapsed run being watched. After an outage of NATS a live seeder's has lapsed too, until its next heartbeat.
 type silence struct {
 	revision    uint64

@@ -167,15 +167,22 @@ func (w *window) end(ctx context.Context, cause error) error {
 }
 
 func (w *window) differs() error {
+	if w.s.options.Key != "" {
+		return ErrKeyReused
+	}
 	return fmt.Errorf("this input differs from that of an interrupted run, which had queued %d tasks: "+
 		"give the same input to resume it, or give it up with `seeder close --job %s`", w.s.queued.Load(), w.s.run.Job)
+}
+
+func digestWith(digest uint64, t *task.Task) uint64 {
+	return xxh3.HashStringSeed(t.URL, xxh3.HashStringSeed(t.ID, digest))
 }
 
 func (w *window) add(ctx context.Context, t *task.Task) error {
 	at := w.s.checkpoint
 	w.read++
-	w.digest = xxh3.HashStringSeed(t.URL, xxh3.HashStringSeed(t.ID, w.digest))
-	if (t.Crawl != nil || t.Sitemap) && !w.discovers {
+	w.digest = digestWith(w.digest, t)
+	if t.Leads() && !w.discovers {
 		w.discovers = true
 		if err := w.s.broker.Jobs.MarkGrowing(ctx, w.s.run.Job); err != nil {
 			return err
@@ -260,7 +267,7 @@ func (w *window) prepare(ctx context.Context, t *task.Task, u task.URL) (err err
 			t.Since = &validators
 		}
 	}
-	if t.Crawl == nil && !t.Sitemap {
+	if !t.Leads() {
 		return nil
 	}
 	if since != nil && w.baseline == "" {

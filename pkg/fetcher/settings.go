@@ -53,6 +53,16 @@ type Settings struct {
 	Proxy     Proxy     `yaml:"proxy"`
 	Render    Render    `yaml:"render"`
 	Plugins   []Plugin  `yaml:"plugins"`
+
+	// Extract, Select and Ignore stand in for those of a task that has none.
+	Extract []task.Content    `yaml:"extract"`
+	Select  map[string]string `yaml:"select"`
+	Ignore  []string          `yaml:"ignore"`
+}
+
+// Extraction returns what to take from the site's pages.
+func (s *Settings) Extraction() task.Extraction {
+	return task.Extraction{Extract: s.Extract, Select: s.Select, Ignore: s.Ignore}
 }
 
 // RobotsMode says whether robots.txt applies.

@@ -58,6 +58,11 @@ func (r *remote) Fetch(ctx context.Context, t *task.Task, prev *task.FetchResult
 		}
 		return nil, reply.Error
 	}
+	if len(reply.Tasks) > 0 {
+		if err := RuntimeOf(ctx).Discover(ctx, reply.Tasks); err != nil {
+			return nil, err
+		}
+	}
 	if changed := reply.Task; changed != nil {
 		changed.ID, changed.Job, changed.Meta, changed.State = t.ID, t.Job, t.Meta, t.State
 		*t = *changed

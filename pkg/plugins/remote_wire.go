@@ -31,9 +31,11 @@ type remoteReply struct {
 	Version int           `json:"v"`
 	Task    *task.Task    `json:"task"`
 	Result  *remoteResult `json:"result"`
-	Error   *task.Error   `json:"error"`
-	Retry   bool          `json:"retry"`
-	Banned  bool          `json:"banned"`
+	// Tasks are queued as with Runtime.Discover.
+	Tasks  []*task.Task `json:"tasks"`
+	Error  *task.Error  `json:"error"`
+	Retry  bool         `json:"retry"`
+	Banned bool         `json:"banned"`
 }
 
 type remoteResult struct {
@@ -42,6 +44,8 @@ type remoteResult struct {
 	ContentType string      `json:"content_type"`
 	Text        *string     `json:"text,omitempty"`
 	Bytes       []byte      `json:"body_base64,omitempty"`
+	// Data is added to extracted.data. Only a reply has it.
+	Data map[string]task.Value `json:"data,omitempty"`
 
 	// A reply may repeat the rest, and cannot change it.
 	FinalURL    string       `json:"final_url"`
@@ -120,6 +124,11 @@ func decodeReply(data []byte) (*remoteReply, error) {
 			return nil, fmt.Errorf("task: %w", err)
 		}
 	}
+	for i, found := range reply.Tasks {
+		if _, err := cmp.Or(found, new(task.Task)).Validate(); err != nil {
+			return nil, fmt.Errorf("tasks: number %d: %w", i+1, err)
+		}
+	}
 	return reply, nil
 }
 
@@ -139,6 +148,9 @@ func (r *remoteResult) applyTo(result *task.FetchResult) *task.FetchResult {
 		for name, values := range r.Headers {
 			result.Headers[http.CanonicalHeaderKey(name)] = values
 		}
+	}
+	for name, value := range r.Data {
+		result.AddData(name, value)
 	}
 	contentType, _, _ := strings.Cut(strings.ToLower(r.ContentType), ";")
 	if result.Page != nil {

@@ -81,6 +81,9 @@ func (e *encoder) release() {
 func (e *encoder) encodeResult(r *FetchResult) error {
 	e.result = *r
 	e.result.Version = WireVersion
+	if r.Extracted != nil {
+		e.result.Overflow = nil
+	}
 	return e.encodeStruct(reflect.ValueOf(&e.result).Elem(), resultLayout, 0)
 }
 

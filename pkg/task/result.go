@@ -51,6 +51,11 @@ type FetchResult struct {
 	// Changed is set for a task with Since: whether the page differs from that version.
 	Changed *bool `json:"changed,omitempty" msgpack:"changed,omitempty"`
 
+	// Extracted is nil unless the task, its site or a point asks for it.
+	Extracted *Extracted `json:"extracted,omitempty" msgpack:"extracted,omitempty"`
+	// Overflow is Extracted as JSON, where that did not fit in a message. The client reads it back.
+	Overflow *Page `json:"-" msgpack:"extracted_overflow,omitempty"`
+
 	Redirects []Redirect `json:"redirects" msgpack:"redirects,omitempty"`
 	// MovedTo is the absolute target of a redirect that this task did not follow.
 	MovedTo string `json:"moved_to,omitempty" msgpack:"moved_to,omitempty"`

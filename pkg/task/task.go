@@ -47,6 +47,8 @@ type Task struct {
 	// Crawl makes the page's links tasks too.
 	Crawl *Crawl `json:"crawl,omitempty" msgpack:"crawl,omitempty"`
 
+	Extraction `msgpack:",inline"`
+
 	// Meta comes back untouched in the result.
 	Meta Value `json:"meta,omitempty" msgpack:"meta,omitempty"`
 
@@ -60,6 +62,25 @@ type Validators struct {
 	LastModified string `json:"last_modified,omitempty" msgpack:"last_modified,omitempty"`
 	// Digest is the XXH3-128 of the decoded body, in hex.
 	Digest string `json:"digest,omitempty" msgpack:"digest,omitempty"`
+	// Snapshot stands for what was extracted, and how. It is opaque.
+	Snapshot string `json:"snapshot,omitempty" msgpack:"snapshot,omitempty"`
+}
+
+// Differs reports whether v, of a whole page, is another version than earlier. In doubt it is.
+func (v Validators) Differs(earlier Validators) bool {
+	switch {
+	case v.Snapshot != "":
+		// The values of fields, after the last dot, may differ in text that is ignored.
+		return !strings.HasPrefix(earlier.Snapshot, v.Snapshot[:strings.LastIndex(v.Snapshot, ".")+1]) || earlier.Snapshot == ""
+	case earlier.Digest != "" && v.Digest != "":
+		return v.Digest != earlier.Digest
+	}
+	return earlier.ETag == "" || v.ETag != earlier.ETag
+}
+
+// Unconditional returns v without what a server could answer with a 304.
+func (v Validators) Unconditional() *Validators {
+	return &Validators{Digest: v.Digest, Snapshot: v.Snapshot}
 }
 
 // Confirmed returns the validators of a page after a 304 that carried v. A 304 may leave out the
@@ -69,6 +90,7 @@ func (v Validators) Confirmed(earlier Validators) Validators {
 		ETag:         cmp.Or(v.ETag, earlier.ETag),
 		LastModified: cmp.Or(v.LastModified, earlier.LastModified),
 		Digest:       earlier.Digest,
+		Snapshot:     earlier.Snapshot,
 	}
 }
 
@@ -93,10 +115,17 @@ type Crawl struct {
 	// Include and Exclude are RE2 patterns, searched for in the whole URL.
 	Include []string `json:"include,omitempty" msgpack:"include,omitempty"`
 	Exclude []string `json:"exclude,omitempty" msgpack:"exclude,omitempty"`
+	// Next follows a seed's chain of pages, at no cost in depth: "link" for rel="next", or "json:PATH" for a URL in the body.
+	Next string `json:"next,omitempty" msgpack:"next,omitempty"`
+	// NextParam makes the value at that path a cursor, which goes into this query parameter.
+	NextParam string `json:"next_param,omitempty" msgpack:"next_param,omitempty"`
 }
 
 // DefaultMaxPages ends a crawl of a site with endless links.
 const DefaultMaxPages = 100_000
+
+// Leads reports whether the task is to lead to others.
+func (t *Task) Leads() bool { return t.Crawl != nil || t.Sitemap }
 
 // Verb returns the HTTP method to use.
 func (t *Task) Verb() string {

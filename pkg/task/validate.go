@@ -5,12 +5,13 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp/syntax"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
 	"golang.org/x/text/encoding/htmlindex"
+
+	"github.com/fetchpoint/fetchpoint/internal/web/selector"
 )
 
 // The limits of a task.
@@ -51,10 +52,12 @@ func (t *Task) Validate() (URL, error) {
 		return u, errors.New("a task has at most one of body, body_base64, json, xml, form and multipart")
 	case t.Priority < -MaxPriority || t.Priority > MaxPriority:
 		return u, fmt.Errorf("priority %d is outside %d to %d", t.Priority, -MaxPriority, MaxPriority)
+	case t.Crawl != nil && t.Crawl.Next != "" && t.Verb() != http.MethodGet:
+		return u, errors.New("only a GET can be followed to its next page")
 	case t.Downloader != "" && !ValidName(t.Downloader):
 		return u, fmt.Errorf("%.40q is not the name of a downloader", t.Downloader)
 	}
-	return u, errors.Join(t.checkHeaders(), t.checkCharsets(), CheckProxy(t.Proxy), t.Crawl.check(), t.Render.check())
+	return u, errors.Join(t.checkHeaders(), t.checkCharsets(), CheckProxy(t.Proxy), t.Crawl.check(), t.Render.check(), t.Extraction.Check())
 }
 
 func (t *Task) checkHeaders() error {
@@ -130,14 +133,11 @@ func (c *Crawl) check() error {
 	if min(c.Depth, c.MaxPages, c.MaxPagesPerSite) < 0 {
 		return errors.New("crawl depth, max_pages and max_pages_per_site cannot be negative")
 	}
-	size := 0
-	for _, pattern := range slices.Concat(c.Include, c.Exclude) {
-		if size += max(len(pattern), 1); size > maxPatternBytes {
-			return fmt.Errorf("the crawl patterns are longer than %d bytes in all", maxPatternBytes)
-		}
-		if _, err := syntax.Parse(pattern, syntax.Perl); err != nil {
-			return fmt.Errorf("crawl pattern: %w", err)
-		}
+	switch path, inJSON := strings.CutPrefix(c.Next, selector.PathPrefix); {
+	case c.Next != "" && c.Next != "link" && (!inJSON || path == "") || len(c.Next)+len(c.NextParam) > maxSelectorBytes:
+		return fmt.Errorf("next is link or json:PATH, not %.40q", c.Next)
+	case c.NextParam != "" && !inJSON:
+		return errors.New("a parameter for a cursor needs next to be json:PATH")
 	}
-	return nil
+	return checkPatterns("crawl", slices.Concat(c.Include, c.Exclude))
 }

@@ -85,6 +85,8 @@ type Config struct {
 type Embedded struct {
 	// Resumed makes each site wait out its delay first, as an earlier run may just have asked it.
 	Resumed bool
+	// StoredSites lets the stored site settings replace entries of Config.Sites.
+	StoredSites bool
 	// Answered, if set, names the tasks for which that run stored a result. They are skipped.
 	Answered func(job, resultID string) bool
 	// Admit, if set, waits until there is room for a result of about so many bytes. done is called once it is stored.

@@ -74,7 +74,7 @@ func (w *Worker) connect(ctx context.Context, config Config) (err error) {
 	host, _ := os.Hostname() // only for show
 	w.node, err = node.Join(ctx, node.Config{
 		Clock: clock.System, Log: config.Log, Storage: storage, Store: w.store, Lease: config.Lease, Grace: config.Grace,
-		Settings: catalog.Settings{Defaults: config.Defaults, Sites: config.Sites, Secrets: config.Secrets},
+		Settings: catalog.Settings{Defaults: config.Defaults, Sites: config.Sites, Overlay: config.Embedded != nil && config.Embedded.StoredSites, Secrets: config.Secrets},
 		Executor: options,
 		Self: broker.WorkerInfo{
 			ID: rand.Text()[:8], Host: host, Version: version.String(), Started: time.Now().UTC(),
@@ -98,7 +98,7 @@ func (w *Worker) Abort() { w.node.Abort() }
 func (w *Worker) Stats() Stats { return w.node.Stats() }
 
 // Report asks Redis for the schedule. It is what `seeder status` shows.
-func (w *Worker) Report() *Report { return w.node.Report() }
+func (w *Worker) Report() *Report { return w.node.Report(broker.Query{}) }
 
 func (w *Worker) close() {
 	if err := closeDownloaders(w.downloaders); err != nil {

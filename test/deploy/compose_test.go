@@ -33,9 +33,9 @@ func readCompose(t *testing.T) *localCompose {
 	must(t, yaml.Unmarshal([]byte(projectFile(t, "docker-compose.yml")), c))
 	pairs := []string{
 		"//nats:", "//127.0.0.1:", "//redis:", "//127.0.0.1:", "0.0.0.0", "127.0.0.1",
-		"/data", t.TempDir(), "/etc/fetchpoint", projectPath("deployments/nats"), "${FETCHPOINT_ALLOW_NET:-}", "loopback",
+		"/data", t.TempDir(), "/etc/fetchpoint", projectPath("deployments/nats"), "${FETCHPOINT_ALLOW_NET:-}", "loopback", "${FETCHPOINT_API_TOKEN:-}", "",
 	}
-	for _, port := range []string{"4222", "8222", "6379", "9420", "8420"} {
+	for _, port := range []string{"4222", "8222", "6379", "9420", "8420", "8421"} {
 		c.ports[port] = testenv.FreePort(t)
 		pairs = append(pairs, port, strconv.Itoa(c.ports[port]))
 	}
@@ -92,6 +92,12 @@ func TestComposeServicesFetch(t *testing.T) {
 	if status, body := get(t, c.local.Replace("http://127.0.0.1:8420/status.json"), ""); status != http.StatusOK || !strings.Contains(body, `"fleet":"fetchpoint"`) {
 		t.Errorf("the status page answers %d: %s", status, body)
 	}
+
+	serve := c.up("serve", "8421")
+	if status, _ := get(t, c.local.Replace("http://127.0.0.1:8421/v1/status"), ""); status != http.StatusUnauthorized {
+		t.Errorf("without a token, the API answers %d", status)
+	}
+	testenv.Eventually(t, "the log has a token", func() bool { return strings.Contains(serve.Stdout.String(), "#token=") })
 
 	redis.Kill()
 	testenv.Eventually(t, "the worker is unhealthy without Redis", func() bool { return !c.healthy("worker") })

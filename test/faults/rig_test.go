@@ -178,7 +178,7 @@ func (r *rig) launch(w *worker) {
 
 func (r *rig) leader() (leader *worker) {
 	testenv.Eventually(r.t, "a worker leads", func() bool {
-		report, err := r.observer.Fleet.Report(r.t.Context())
+		report, err := r.observer.Fleet.Report(r.t.Context(), broker.Query{})
 		must(r.t, err)
 		for _, info := range report.Workers {
 			for _, w := range r.workers {

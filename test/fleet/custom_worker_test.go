@@ -27,4 +27,10 @@ func TestTheCustomWorkerExample(t *testing.T) {
 	equal(f, "the point's header", f.Pages()[0].Header.Get("X-Job"), "prices")
 	equal(f, "proxies", f.vias(), "gg")
 	equal(f, "the downloader's page", r[1].Downloader+": "+textOf(r[1]), "echo: GET /hello")
+
+	seeder := testenv.Process{Path: program, Env: []string{"FETCHPOINT_NATS=", "XDG_CACHE_HOME=" + t.TempDir()}, Args: []string{
+		"seeder", "fetch", "--job", "alone", "--allow-net", "loopback", "--sites", testenv.WriteFile(t, "sites.yaml", "defaults: {plugins: [stamp, download]}"), f.Origins[0],
+	}}
+	seeder.Run(t, 0)
+	equal(f, "the point's header in an embedded fetch", f.Pages()[1].Header.Get("X-Job"), "alone")
 }

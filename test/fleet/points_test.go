@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -243,4 +244,34 @@ func TestWhatThePageStageCanDo(t *testing.T) {
 	equal(f, "results", got, map[string]string{
 		"/retries": "failed/empty 200 x3", "/visits": "failed/plugin 200 x1", "/panics": "failed/plugin 200 x1", "/discovers": "ok 200 x1", "/found": "ok 200 x1",
 	})
+}
+
+func TestAPointAddsDataAndKeepsItsCrawlGoing(t *testing.T) {
+	f := newFleet(t, 1, routes{"/start": func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `<html><a href="/linked">`, strings.Repeat("<!-- too large to hold in memory -->", 100_000))
+	}})
+	f.startWorker(withPoint(&point{fetch: func(_ context.Context, _ *task.Task, r *task.FetchResult) (_ *task.FetchResult, err error) {
+		r.Page = task.TextPage("application/json", `{"price": 3}`)
+		r.Meta, err = task.ValueOf("mine")
+		r.AddData("status", r.Meta)
+		return r, err
+	}}))
+	service, err := f.connect().Subscribe(f.nats.Namespace+".points.finder", func(m *nats.Msg) {
+		_ = m.Respond(fmt.Appendf(nil, `{"result": {"data": {"remote": [1]}}, "tasks": [{"url": "%s/found"}]}`, f.Origins[0]))
+	})
+	f.must(err)
+	defer service.Drain() //nolint:errcheck // the test is over
+	f.apply("defaults: {plugins: [download, mine, remote: {name: finder}], select: {price: price}}")
+	f.add("job", task.Task{URL: f.Origins[0] + "/start", Crawl: &task.Crawl{Depth: 1}})
+	var paths []string
+	for _, r := range f.results("job") {
+		paths = append(paths, strings.TrimPrefix(r.URL, f.Origins[0]))
+		if line, _ := r.MarshalJSON(); !strings.Contains(string(line), `"extracted":{"fields":{"price":3},"data":{"remote":[1],"status":"mine"}}`) ||
+			!strings.Contains(string(line), `"meta":"mine"`) {
+			t.Errorf("%s", line)
+		}
+	}
+	if slices.Sort(paths); !slices.Equal(paths, []string{"/found", "/linked", "/start"}) {
+		t.Errorf("fetched %v", paths)
+	}
 }

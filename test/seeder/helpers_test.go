@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -84,6 +85,13 @@ func (u *user) shell(script string) *testenv.Process {
 	p := u.seeder("-euo", "pipefail", "-c", script)
 	p.Env, p.Path = append(p.Env, "PATH="+filepath.Dir(p.Path)+":/usr/bin:"+os.Getenv("PATH")), "bash"
 	return p
+}
+
+// needs skips the test without a program that only conda-forge has.
+func (u *user) needs(program string) {
+	if _, err := exec.LookPath(program); err != nil {
+		u.Skip(err)
+	}
 }
 
 func (u *user) write(name string, lines ...string) {

@@ -40,9 +40,10 @@ func recipeWeekly(m *member) {
 	web := m.web(3, nil)
 	m.write("urls.txt", append(web.URLs(20), "no URL")...)
 	m.shell("gzip urls.txt").Run(m, 0)
-	m.cook("Millions of URLs")
-	equal(m.user, "pages loaded", lines(m.read("loaded.txt")), 60)
-	m.contains(m.read("loaded.txt"), fmt.Sprintln(web.Origins[0]+"/p/0", len(testenv.Page(web.Hosts[0], "/p/0"))))
+	m.cook("Millions of URLs", "127.0.0.1:8420", testenv.Address(testenv.FreePort(m)))
+	loaded := m.shell(`python3 -c 'import sqlite3; [print(*row) for row in sqlite3.connect("pages.db").execute("select url, text from pages")]'`).Run(m, 0)
+	equal(m.user, "results loaded", lines(loaded), 61)
+	m.contains(loaded, fmt.Sprintln(web.Origins[0]+"/p/0", testenv.Page(web.Hosts[0], "/p/0")))
 }
 
 func recipeService(m *member) {
@@ -77,7 +78,7 @@ func (s *shop) serve(w http.ResponseWriter, r *http.Request) {
 		if w.Header().Set("ETag", price); r.Header.Get("If-None-Match") == price {
 			w.WriteHeader(http.StatusNotModified)
 		}
-		fmt.Fprint(w, price)
+		fmt.Fprintf(w, `<html><input type=hidden value=%d><p class=price>%s`, s.session, strings.Trim(price, `"`))
 	}
 }
 
@@ -96,10 +97,10 @@ func TestRecipePriceList(t *testing.T) {
 	u.env = append(u.env, "FETCHPOINT_SECRET_SHOP=sesame")
 	u.cook("A price list", "https://shop.example", web.Origins[0], "shop.example", web.Hosts[0],
 		"http://proxy-a.example:3128", proxies.Origins[0], "http://proxy-b.example:3128", proxies.Origins[1])
-	equal(u, "changed", u.read("changed.txt"), "A1\n")
+	equal(u, "changed", u.read("changed.tsv"), "A1\t1\t2\n")
 	equal(u, "not modified", count(testenv.Results(t, u.read("tuesday.jsonl")), task.NotModified), 3)
 	equal(u, "requests through proxies", len(proxies.Visits()), len(web.Visits()))
-	equal(u, "the password is in the results", strings.Contains(u.read("monday.jsonl"), "sesame"), false)
+	equal(u, "the password is in the results", strings.Contains(u.read("monday.csv"), "sesame"), false)
 }
 
 func TestRecipeArchive(t *testing.T) {
@@ -117,4 +118,36 @@ func TestRecipeArchive(t *testing.T) {
 	}
 	slices.Sort(targets)
 	equal(u, "archived", strings.Join(slices.Compact(targets), " "), "/ /guide /logo.png")
+}
+
+func TestRecipeDomains(t *testing.T) {
+	u := alone(t)
+	live, dead := strings.TrimPrefix(testenv.StartWeb(t, 1, nil).Origins[0], "http://"), testenv.Address(testenv.FreePort(t))
+	u.write("domains.txt", live, dead)
+	u.cook("The home page of each domain")
+	equal(u, "home pages", count(testenv.Results(t, u.read("homes.jsonl")), task.OK), 1)
+	u.contains(u.read("dead.tsv"), dead)
+}
+
+func TestRecipeCorpus(t *testing.T) {
+	u := alone(t)
+	u.needs("duckdb")
+	web := testenv.StartWeb(t, 1, func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, `<html><title>About %s</title><nav><a href="/guide">Menu</a></nav><main><h1>Heading</h1><p>Words</main>`, r.URL.Path)
+	})
+	u.cook("A text corpus", "https://docs.example", web.Origins[0])
+	u.contains(u.read("corpus.csv"), web.Origins[0]+"/guide,About /guide,\"# Heading\n\nWords\"")
+	equal(u, "navigation is in the corpus", strings.Contains(u.read("corpus.csv"), "Menu"), false)
+}
+
+func TestRecipePagedAPI(t *testing.T) {
+	u := alone(t)
+	web := testenv.StartWeb(t, 1, func(w http.ResponseWriter, r *http.Request) {
+		page := map[string]string{"": `[1, 2], "next_cursor": "a+/="`, "a+/=": `[3], "next_cursor": "b"`, "b": `[{"id": 4}], "next_cursor": null`}
+		if r.FormValue("limit") == "100" {
+			fmt.Fprintf(w, `{"items": %s}`, page[r.FormValue("cursor")])
+		}
+	})
+	u.cook("A paged API", "https://api.example", web.Origins[0])
+	equal(u, "orders", u.read("orders.jsonl"), "1\n2\n3\n{\"id\":4}\n")
 }

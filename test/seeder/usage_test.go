@@ -12,6 +12,7 @@ import (
 
 	"github.com/fetchpoint/fetchpoint/internal/command/seeder"
 	"github.com/fetchpoint/fetchpoint/internal/testenv"
+	"github.com/fetchpoint/fetchpoint/pkg/worker"
 )
 
 func TestWrongUsageNamesTheCause(t *testing.T) {
@@ -66,7 +67,7 @@ func TestHelpEndsWithExamples(t *testing.T) {
 			}
 		}
 	}
-	check(seeder.Command())
+	check(seeder.Command(worker.Config{}))
 }
 
 func TestVersionAndCompletion(t *testing.T) {

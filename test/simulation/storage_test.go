@@ -254,6 +254,8 @@ func (f fleet) Join(handlers broker.FleetHandlers) error {
 	return nil
 }
 
+func (fleet) Activities(context.Context, broker.Query, int) []broker.Activity { return nil }
+
 func (f fleet) send(deliver func(*conn)) {
 	if f.Connected() {
 		f.nats.broadcast(deliver)

@@ -1,7 +1,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: fetchpoint
-resources: [namespace.yaml, nats.yaml, redis.yaml, worker.yaml]
+resources: [namespace.yaml, nats.yaml, redis.yaml, worker.yaml, serve.yaml]
 images:
   - {name: fetchpoint, newName: fetchpoint, newTag: local} # the image that you built and pushed
 configMapGenerator:

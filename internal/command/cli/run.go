@@ -42,6 +42,12 @@ func Usage(err error) error {
 	return usageError{err}
 }
 
+// IsUsage reports whether an error is one of usage or settings.
+func IsUsage(err error) bool {
+	_, is := errors.AsType[usageError](err)
+	return is
+}
+
 // Usagef makes an error of usage or settings.
 func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
@@ -78,7 +84,6 @@ func Run(root *cobra.Command) int {
 		return applyEnvironment(cmd.Flags())
 	}
 	cmd, err := root.ExecuteContextC(context.WithValue(ctx, impatienceKey{}, second))
-	_, misused := errors.AsType[usageError](err)
 	switch {
 	case err == nil, errors.Is(err, syscall.EPIPE) && errors.Is(err, ErrOutputClosed):
 		return ExitDone
@@ -91,7 +96,7 @@ func Run(root *cobra.Command) int {
 	if !started {
 		fmt.Fprintf(os.Stderr, "See `%s --help`.\n", cmd.CommandPath())
 	}
-	if misused || !started {
+	if IsUsage(err) || !started {
 		return ExitUsage
 	}
 	return ExitUnfinished

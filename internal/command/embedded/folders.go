@@ -24,6 +24,11 @@ func JobFolder(job string) string {
 	return filepath.Join(home(), fmt.Sprintf("job-%s-%04x", job, uint16(xxh3.HashString(job))))
 }
 
+// BookmarkFile is where a reader keeps its place, for an output that is not on this machine.
+func BookmarkFile(reading string) string {
+	return filepath.Join(home(), fmt.Sprintf("reading-%016x.resume", xxh3.HashString(reading)))
+}
+
 // ScratchFolder returns a new folder for a run that cannot be resumed, and removes those that killed runs left.
 func ScratchFolder() string {
 	left, _ := filepath.Glob(filepath.Join(home(), "scratch-*"))

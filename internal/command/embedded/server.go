@@ -25,6 +25,7 @@ type Server struct {
 	*server.Server
 	// Resumed is set if the folder held data already.
 	Resumed bool
+	Mode    Mode
 	dir     string
 	lock    *flock.Flock
 	space   *space
@@ -42,6 +43,8 @@ const (
 	Durable Mode = iota
 	// Scratch data ends with its run, and results are dropped as they are read.
 	Scratch
+	// Serving is Scratch for a run that keeps results until they are asked for.
+	Serving
 )
 
 // Exists reports whether a folder holds an embedded server's data.
@@ -52,7 +55,7 @@ func Exists(dir string) bool {
 
 // Start opens or makes a data folder. NATS does not lock it, so this does.
 func Start(dir string, mode Mode) (*Server, error) {
-	s := &Server{dir: dir, lock: flock.New(filepath.Join(dir, lockFile))}
+	s := &Server{Mode: mode, dir: dir, lock: flock.New(filepath.Join(dir, lockFile))}
 	if err := s.acquire(); err != nil {
 		return nil, err
 	}

@@ -21,7 +21,8 @@ func Defaults() fetcher.Settings {
 
 // NewWorker returns the server's one worker.
 func (s *Server) NewWorker(ctx context.Context, config worker.Config) (*worker.Worker, error) {
-	config.NATS.InProcess, config.Embedded, config.Defaults = s, &worker.Embedded{Resumed: s.Resumed, Admit: s.space.admit}, new(Defaults())
+	embedded := &worker.Embedded{Resumed: s.Resumed, Admit: s.space.admit, StoredSites: config.Embedded != nil && config.Embedded.StoredSites}
+	config.NATS.InProcess, config.Embedded, config.Defaults = s, embedded, new(Defaults())
 	if s.Resumed {
 		answered, err := answeredTasks(ctx, config.NATS)
 		if err != nil {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
@@ -32,7 +33,15 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 	if isLoopback(listener.Addr().String()) {
 		handler = RefuseForeignHosts(handler)
 	}
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
+	return ServeAnyHost(ctx, listener, handler)
+}
+
+// ServeAnyHost is Serve for a handler that asks for a token, which no other web page has.
+func ServeAnyHost(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	server := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug), // which has every port scan's failed handshake
+	}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	if err := server.Serve(listener); ctx.Err() == nil {
 		return err

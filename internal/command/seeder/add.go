@@ -10,13 +10,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fetchpoint/fetchpoint/internal/command/cli"
+	"github.com/fetchpoint/fetchpoint/internal/command/settings"
 	"github.com/fetchpoint/fetchpoint/internal/format/output"
 	"github.com/fetchpoint/fetchpoint/pkg/client"
 )
 
 func (s *seeder) addCommand() *cobra.Command {
 	var in inputFlags
-	var keep retentionFlag
+	var keep cli.Retention
 	cmd := &cobra.Command{
 		Use:   "add --job JOB [URL|FILE|-]...",
 		Short: "Queue tasks for the fleet, and return",
@@ -40,7 +41,7 @@ func (s *seeder) addCommand() *cobra.Command {
 		}
 		if in.dryRun && s.nats.URL == "" {
 			s.console.say("these are the default site settings; give --nats for those of a fleet")
-			return s.dryRun(cmd.Context(), source, previewTable(nil))
+			return s.dryRun(cmd.Context(), source, settings.Preview(nil))
 		}
 		return s.connected(func(ctx context.Context, c *client.Client, _ []string) error {
 			if in.dryRun {
@@ -50,13 +51,13 @@ func (s *seeder) addCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			options.Retention = keep.retention
+			options.Retention = keep.Value
 			return s.add(ctx, c, source, options)
 		})(cmd, args)
 	}
 	s.jobFlag(cmd, false, "`JOB` to add to, which is made if need be")
 	in.define(cmd)
-	keep.define(cmd)
+	defineKeep(cmd, &keep)
 	return cmd
 }
 
@@ -85,9 +86,9 @@ func (s *seeder) add(ctx context.Context, c *client.Client, source client.Source
 }
 
 func (s *seeder) dryRunOnFleet(ctx context.Context, c *client.Client, source client.Source) error {
-	layers, err := storedLayers(ctx, c)
+	layers, err := settings.Stored(ctx, c)
 	if err != nil {
 		return err
 	}
-	return s.dryRun(ctx, source, previewTable(layers))
+	return s.dryRun(ctx, source, settings.Preview(layers))
 }

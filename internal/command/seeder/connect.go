@@ -17,8 +17,6 @@ import (
 // folderCommands need no worker, and so also work on an embedded job's folder.
 var folderCommands = []string{"seeder results", "seeder status", "seeder rm", "seeder ui"}
 
-const interruptedFetch = "an embedded fetch was interrupted, and the same command finishes it"
-
 // connected makes a command's function that runs with a client: of the fleet, of the folder
 // given with --data, or of the folder in which an interrupted embedded fetch has left the job.
 func (s *seeder) connected(run func(ctx context.Context, c *client.Client, args []string) error) func(*cobra.Command, []string) error {
@@ -28,7 +26,7 @@ func (s *seeder) connected(run func(ctx context.Context, c *client.Client, args 
 		}
 		config, dir, onFolders := s.nats, s.data, slices.Contains(folderCommands, cmd.CommandPath())
 		if dir != "" && !onFolders {
-			return cli.Usagef("`%s` needs a fleet (--nats): in a --data folder, only `seeder fetch` runs a worker", cmd.CommandPath())
+			return cli.Usagef("`%s` needs a fleet (--nats): in a --data folder, only `fetch`, `retry` and `serve` run a worker", cmd.CommandPath())
 		}
 		left := onFolders && config.URL == "" && dir == "" && s.job != "" && embedded.Exists(embedded.JobFolder(s.job))
 		if left {
@@ -37,7 +35,7 @@ func (s *seeder) connected(run func(ctx context.Context, c *client.Client, args 
 		s.stored = dir != ""
 		if s.stored {
 			if !embedded.Exists(dir) {
-				return cli.Usagef("%s holds no jobs: `seeder fetch --data %[1]s` puts them there", dir)
+				return noJobsIn(dir)
 			}
 			server, failure := embedded.Start(dir, embedded.Durable)
 			if failure != nil {
@@ -62,6 +60,10 @@ func (s *seeder) connected(run func(ctx context.Context, c *client.Client, args 
 	}
 }
 
+func noJobsIn(dir string) error {
+	return cli.Usagef("%s holds no jobs: `seeder fetch --data %[1]s` puts them there", dir)
+}
+
 // checkAwaitable refuses to wait for an embedded job that nothing is working on.
 func (s *seeder) checkAwaitable(ctx context.Context, c *client.Client, job string) error {
 	if !s.stored {
@@ -69,7 +71,7 @@ func (s *seeder) checkAwaitable(ctx context.Context, c *client.Client, job strin
 	}
 	status, err := c.Status(ctx, job)
 	if err == nil && status.Jobs[0].Phase != client.Done {
-		return fmt.Errorf("job %s will not end by itself: %s", job, interruptedFetch)
+		return fmt.Errorf("job %s will not end by itself: %s", job, client.InterruptedFetch)
 	}
 	return err
 }

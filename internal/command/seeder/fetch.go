@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -14,11 +13,9 @@ import (
 
 	"github.com/fetchpoint/fetchpoint/internal/command/cli"
 	"github.com/fetchpoint/fetchpoint/internal/command/embedded"
+	"github.com/fetchpoint/fetchpoint/internal/command/settings"
 	"github.com/fetchpoint/fetchpoint/internal/format/input"
 	"github.com/fetchpoint/fetchpoint/pkg/client"
-	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
-	"github.com/fetchpoint/fetchpoint/pkg/fetcher/sites"
-	"github.com/fetchpoint/fetchpoint/pkg/worker"
 )
 
 // fetching is one run of the fetch command.
@@ -27,13 +24,7 @@ type fetching struct {
 	in  inputFlags
 	out outputFlags
 
-	// These are for an embedded fetch alone.
-	worker        worker.Config
-	sitesFile     string
-	delay         time.Duration
-	concurrency   int
-	robots        string
-	embeddedFlags []string
+	engine engine
 
 	reader *input.Reader
 	source client.Source
@@ -58,12 +49,7 @@ With --job, an interrupted run goes on when the same command is run again.`,
 	s.jobFlag(cmd, false, "`JOB` name, under which an interrupted run is resumed")
 	f.in.define(cmd)
 	f.out.define(cmd)
-	flags, defaults := cmd.Flags(), fetcher.DefaultSettings()
-	flags.StringVar(&f.sitesFile, "sites", "", "YAML `FILE` of site settings")
-	flags.DurationVar(&f.delay, "delay", defaults.Delay, "wait between a site's answer and the next request to it")
-	flags.IntVar(&f.concurrency, "concurrency", defaults.Concurrency, "requests to one site at once")
-	flags.StringVar(&f.robots, "robots", string(defaults.Robots), "`obey` or ignore robots.txt")
-	f.embeddedFlags = append(cli.FetchFlags(flags, &f.worker), "sites", "delay", "concurrency", "robots")
+	f.engine.define(cmd, s.base)
 	return cmd
 }
 
@@ -80,16 +66,18 @@ func (f *fetching) run(cmd *cobra.Command, args []string) (err error) {
 	if f.reader, err = f.in.open(cmd, args); err != nil {
 		return err
 	}
+	if f.out.changed && f.out.overwrites(f.in.since) {
+		return cli.Usagef("-o %s would write over the --since results with only the pages that changed: choose another name", f.out.Path)
+	}
+	f.out.Columns = f.in.columns()
 	if f.source, err = f.in.source(f.reader); err != nil {
 		return err
 	}
 	if f.nats.URL == "" {
 		return f.runEmbedded(cmd)
 	}
-	for _, name := range f.embeddedFlags {
-		if cmd.Flags().Changed(name) {
-			return cli.Usagef("--%s is for an embedded fetch; a fleet has the workers' flags and `seeder sites apply`", name)
-		}
+	if err := f.engine.refuseFlags(cmd); err != nil {
+		return err
 	}
 	return f.connected(f.runOnFleet)(cmd, args)
 }
@@ -114,11 +102,11 @@ func (f *fetching) runOnFleet(ctx context.Context, c *client.Client, _ []string)
 }
 
 func (f *fetching) runEmbedded(cmd *cobra.Command) (err error) {
-	if f.worker.Sites, err = f.layers(cmd); err != nil {
-		return cli.Usage(err)
+	if err := f.engine.readSites(cmd, f.in.Template.Downloader); err != nil {
+		return err
 	}
 	if f.in.dryRun {
-		return f.dryRun(cmd.Context(), f.source, previewTable(f.worker.Sites))
+		return f.dryRun(cmd.Context(), f.source, settings.Preview(f.engine.worker.Sites))
 	}
 	dir, mode := f.data, embedded.Durable
 	if dir == "" && f.job != "" {
@@ -130,85 +118,24 @@ func (f *fetching) runEmbedded(cmd *cobra.Command) (err error) {
 	if err != nil {
 		return err
 	}
-	started, err := f.fetchWith(cmd.Context(), server)
-	if f.data == "" && (f.finished || f.job == "" || !started && !server.Resumed) {
+	err = f.engine.run(cmd.Context(), server, f.nats, f.fetchEmbedded)
+	if f.data == "" && (f.finished || f.job == "" || !f.out.opened && !server.Resumed) {
 		return errors.Join(err, server.Discard())
 	}
 	return errors.Join(err, server.Stop())
 }
 
-func (f *fetching) fetchWith(ctx context.Context, server *embedded.Server) (started bool, err error) {
-	config := client.Config{InProcess: server, Log: f.nats.Log}
-	f.worker.NATS, f.worker.Log, f.worker.Grace = config, config.Log, 2*time.Second
-	cli.RelaxCollector()
-	w, err := server.NewWorker(ctx, f.worker)
-	if _, misconfigured := errors.AsType[worker.ConfigError](err); misconfigured {
-		return false, cli.Usage(err)
-	} else if err != nil {
-		return false, err
-	}
-	ctx, stop := server.UntilFailure(ctx)
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		stop(w.Run(ctx))
-	}()
-	defer func() {
-		stop(nil)
-		if !f.resumable() {
-			w.Abort() // nothing is kept
-		}
-		<-stopped
-	}()
-	c, err := client.Connect(ctx, config)
-	if err != nil {
-		return false, err
-	}
-	defer c.Close()
-	err = f.fetch(ctx, c, cmp.Or(f.job, "fetch"))
+func (f *fetching) fetchEmbedded(ctx context.Context, c *client.Client) error {
+	job := cmp.Or(f.job, "fetch")
+	err := f.fetch(ctx, c, job)
 	if errors.Is(err, client.ErrOtherRun) {
-		remove := "seeder rm --job " + cmp.Or(f.job, "fetch")
+		remove := "seeder rm --job " + job
 		if f.data != "" {
 			remove += " --data " + f.data
 		}
 		err = cli.Usagef("%w: run that command again to finish it, or drop it with `%s`", err, remove)
 	}
-	return f.out.opened, explain(ctx, err)
-}
-
-// layers reads --sites, and puts the flags over its defaults.
-func (f *fetching) layers(cmd *cobra.Command) (map[string]sites.Layer, error) {
-	file, known := &sites.File{}, builtIn()
-	if f.sitesFile != "" {
-		var err error
-		if file, err = readSites(f.sitesFile, known); err != nil {
-			return nil, err
-		}
-	}
-	var overrides sites.Overrides
-	if cmd.Flags().Changed("delay") {
-		overrides.Delay = &f.delay
-	}
-	if cmd.Flags().Changed("concurrency") {
-		overrides.Concurrency = &f.concurrency
-	}
-	if cmd.Flags().Changed("robots") {
-		overrides.Robots = fetcher.RobotsMode(f.robots)
-	}
-	overrides.Downloader = f.in.Template.Downloader
-	if err := file.Override(overrides, known); err != nil {
-		return nil, err
-	}
-	if file.Layers == nil {
-		return map[string]sites.Layer{}, nil
-	}
-	table := sites.NewTable(embedded.Defaults(), file.Layers, nil, os.LookupEnv)
-	for pattern := range file.Layers { // a secret that is not set would otherwise fail task after task
-		if _, err := table.For(strings.Replace(pattern, "*", "any", 1)); err != nil {
-			return nil, err
-		}
-	}
-	return file.Layers, nil
+	return err
 }
 
 func (f *fetching) fetch(ctx context.Context, c *client.Client, job string) error {

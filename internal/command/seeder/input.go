@@ -1,6 +1,7 @@
 package seeder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,11 +29,12 @@ const noInput = "the input holds no URLs"
 // inputFlags say what to queue.
 type inputFlags struct {
 	input.Options
-	headers, bodies  []string
-	crawl            task.Crawl
-	nofollow         string
-	since, notBefore string
-	dryRun           bool
+	headers, bodies           []string
+	parts, fields, fieldNames []string
+	crawl                     task.Crawl
+	nofollow                  string
+	since, notBefore          string
+	dryRun                    bool
 	// budgetSet says that --max-pages was given.
 	budgetSet bool
 }
@@ -59,6 +61,12 @@ func (in *inputFlags) define(cmd *cobra.Command) {
 	f.BoolVar(&in.crawl.Subdomains, "subdomains", false, "follow links to the subdomains of a seed's site too")
 	f.BoolVar(&in.crawl.NoParent, "no-parent", false, "follow no link above a seed's folder")
 	f.StringVar(&in.nofollow, "nofollow", "obey", "`obey` or ignore a page's request not to follow its links")
+	f.StringVar(&in.crawl.Next, "next", "", "follow pages by `link` (rel=next), or by json:PATH to a URL or cursor in the body")
+	f.StringVar(&in.crawl.NextParam, "next-param", "", "`NAME` of the query parameter that takes the cursor of --next")
+	f.StringSliceVar(&in.parts, "extract", nil, "add the page's main content or links, and its title: `markdown`, text, links")
+	f.StringArrayVar(&in.fields, "select", nil, "add a field, as `NAME=SELECTOR`: CSS[@attribute] or a JSON path; NAME[] takes all matches (repeatable)")
+	f.StringArrayVar(&t.Ignore, "ignore", nil, "text that matches this `REGEXP` is no change for --since (repeatable)")
+	completeWith(cmd, "extract", names(task.Contents))
 	f.StringVar(&in.since, "since", "", "earlier `JOB` or results file, so that unchanged pages end as not_modified")
 	f.BoolVar(&in.dryRun, "dry-run", false, "count the tasks by site and say how long the slowest will take; queue nothing")
 }
@@ -92,13 +100,13 @@ func (in *inputFlags) completeTemplate(cmd *cobra.Command) error {
 		}
 		t.Headers.Set(name, append(t.Headers.Values(name), strings.TrimSpace(value))...)
 	}
-	if err := in.readBody(); err != nil {
+	if err := cmp.Or(in.readBody(), in.readExtraction()); err != nil {
 		return err
 	}
 	if in.crawl.Depth < 0 || in.crawl.MaxPages < 1 {
 		return errors.New("--depth cannot be negative, and --max-pages is at least 1")
 	}
-	if in.crawl.Depth > 0 || in.crawl.Assets {
+	if in.crawl.Depth > 0 || in.crawl.Assets || in.crawl.Next+in.crawl.NextParam != "" {
 		t.Crawl = &in.crawl
 	}
 	if in.crawl.MaxPagesPerSite < 1 && cmd.Flags().Changed("max-pages-per-site") {
@@ -110,7 +118,7 @@ func (in *inputFlags) completeTemplate(cmd *cobra.Command) error {
 	in.crawl.IgnoreNofollow, in.budgetSet = in.nofollow == "ignore", cmd.Flags().Changed("max-pages")
 	for _, name := range []string{"max-pages", "max-pages-per-site", "include", "exclude", "any-site", "subdomains", "no-parent", "nofollow"} {
 		if t.Crawl == nil && cmd.Flags().Changed(name) {
-			return fmt.Errorf("--%s is for a crawl: add --depth", name)
+			return fmt.Errorf("--%s is for a crawl: add --depth or --next", name)
 		}
 	}
 	probe := *t
@@ -119,13 +127,35 @@ func (in *inputFlags) completeTemplate(cmd *cobra.Command) error {
 	return err
 }
 
+func (in *inputFlags) readExtraction() error {
+	t := &in.Template
+	for _, part := range in.parts {
+		t.Extract = append(t.Extract, task.Content(strings.ToLower(strings.TrimSpace(part))))
+	}
+	for _, field := range in.fields {
+		name, selector, ok := strings.Cut(field, "=")
+		if name = strings.TrimSpace(name); !ok {
+			return errors.New("write a field as --select NAME=SELECTOR, such as --select price=.price")
+		} else if _, twice := t.Select[name]; twice {
+			return fmt.Errorf("field %s is selected twice", name)
+		}
+		if t.Select == nil {
+			t.Select = map[string]string{}
+		}
+		t.Select[name] = selector
+		name, _ = task.FieldName(name)
+		in.fieldNames = append(in.fieldNames, name)
+	}
+	return nil
+}
+
 // source applies --not-before, which is kept out of the reader's fingerprint as it can be relative.
 func (in *inputFlags) source(reader *input.Reader) (client.Source, error) {
 	if in.notBefore == "" {
 		return readAhead(reader), nil
 	}
 	at, err := time.Parse(time.RFC3339, in.notBefore)
-	if wait, notDuration := parseAge(in.notBefore); notDuration == nil {
+	if wait, notDuration := cli.ParseAge(in.notBefore); notDuration == nil {
 		at, err = time.Now().Add(wait).Truncate(time.Second).Add(time.Second), nil
 	}
 	if err != nil {

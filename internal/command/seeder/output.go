@@ -19,16 +19,21 @@ type outputFlags struct {
 
 	outcomes []task.Outcome
 	sites    []string
+	kinds    []task.Kind
+	changed  bool
 	// opened is set once results may have been written.
 	opened bool
 }
 
 func (o *outputFlags) define(cmd *cobra.Command) {
 	f := cmd.Flags()
-	f.StringVarP(&o.Path, "output", "o", "", "`PATH` to write to, in place of standard output")
+	f.StringVarP(&o.Path, "output", "o", "", "`PATH` or s3://BUCKET/PREFIX/ to write to, in place of standard output")
 	f.StringVar(&o.Format, "format", "", "`FORMAT`: "+strings.Join(output.Formats, ", ")+" (default: by the name of -o)")
 	f.BoolVar(&o.NoBody, "no-body", false, "leave bodies out")
 	f.Var(cli.Size{Bytes: &o.RotateSize}, "rotate", "start a new file at this size, such as 1GB")
+	f.IntVar(&o.RotateCount, "rotate-count", 0, "close a Parquet file or S3 object at `N` results")
+	f.DurationVar(&o.RotateAge, "rotate-age", 0, "close a Parquet file or S3 object at this `AGE`, such as 5m (in a group: 1m)")
+	f.BoolVar(&o.changed, "changed", false, "write only pages that are new or have changed since --since, and failures")
 	f.StringSliceVar(&o.outcomeNames, "outcome", nil, "write only results with this `OUTCOME` (repeatable)")
 	f.StringSliceVar(&o.siteNames, "site", nil, "write only results of this `HOST` (repeatable)")
 	completeWith(cmd, "format", output.Formats)
@@ -52,7 +57,7 @@ func (o *outputFlags) check(to *console, inputs []string) error {
 	if err := o.Check(); err != nil {
 		return cli.Usage(err)
 	}
-	if binary := o.Format == output.Msgpack || o.Format == output.WARC; binary && to.screen && !o.toFile() {
+	if binary := o.Format == output.Msgpack || o.Format == output.WARC || o.Format == output.Parquet; binary && to.screen && !o.toFile() {
 		return cli.Usagef("%s is not for a terminal: pipe it, or give -o", o.Format)
 	}
 	if slices.ContainsFunc(inputs, o.overwrites) {
@@ -66,7 +71,7 @@ func (o *outputFlags) check(to *console, inputs []string) error {
 		}
 	}
 	for _, name := range o.siteNames {
-		site, err := siteOf(name)
+		site, err := cli.SiteOf(name)
 		o.sites = append(o.sites, site)
 		if err != nil {
 			return err
@@ -91,16 +96,3 @@ func (o *outputFlags) noteEarlier(since string) func(output.Capture) {
 }
 
 func (o *outputFlags) toFile() bool { return o.Path != "" && o.Path != "-" }
-
-// siteOf returns the site that a host or URL belongs to.
-func siteOf(name string) (string, error) {
-	url := strings.TrimSpace(name)
-	if !strings.Contains(url, "://") {
-		url = "http://" + url
-	}
-	u, err := task.ParseURL(url)
-	if err != nil || strings.Contains(name, "*") {
-		return "", cli.Usagef("%q is not the name of one host", name)
-	}
-	return u.Site(), nil
-}

@@ -8,12 +8,14 @@ import (
 	"github.com/fetchpoint/fetchpoint/internal/command/cli"
 	"github.com/fetchpoint/fetchpoint/internal/format/output"
 	"github.com/fetchpoint/fetchpoint/pkg/client"
+	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
 func (s *seeder) resultsCommand() *cobra.Command {
 	var out outputFlags
 	var follow bool
 	var group, since string
+	var kinds []string
 	cmd := &cobra.Command{
 		Use:   "results --job JOB",
 		Short: "Write a job's results",
@@ -34,9 +36,23 @@ func (s *seeder) resultsCommand() *cobra.Command {
 				return err
 			}
 		}
+		if out.FormatName() == output.CSV {
+			out.Columns = sampleColumns(ctx, c, s.job)
+		}
 		sink := out.newSink(s.console, true)
 		options := sink.readOptions()
 		sink.group, options.Group, options.Follow, options.Outcomes, options.Sites = group, group, follow, out.outcomes, out.sites
+		if len(kinds) > 0 {
+			job := new(client.JobStatus)
+			if status, err := c.Status(ctx, s.job); err == nil { // it may be about to start
+				job = status.Jobs[0]
+			}
+			var err error
+			if out.kinds, err = kindsOf(kinds, job); err != nil {
+				return err
+			}
+			options.Kinds = out.kinds
+		}
 		options.Waiting = func() { s.console.say("waiting for job %s to start", s.job) }
 		if follow {
 			defer s.showProgress(ctx, c, s.job)()
@@ -53,6 +69,9 @@ func (s *seeder) resultsCommand() *cobra.Command {
 		if err := out.check(s.console, []string{since}); err != nil {
 			return err
 		}
+		if group != "" && len(kinds) > 0 {
+			return cli.Usagef("a group can be filtered only by --outcome and --site")
+		}
 		if group != "" && out.FormatName() == output.WACZ {
 			return cli.Usagef("a group adds to its file each time, which a WACZ does not allow: write WARC")
 		}
@@ -63,6 +82,8 @@ func (s *seeder) resultsCommand() *cobra.Command {
 	cmd.Flags().StringVar(&group, "group", "", "share the results with all readers of this `NAME`, and resume where they stopped")
 	cmd.Flags().StringVar(&since, "since", "", "the earlier `JOB` or results file that unchanged pages refer to, in an archive or folder")
 	out.define(cmd)
+	cmd.Flags().StringSliceVar(&kinds, "kind", nil, "write only results with this `KIND` of error (repeatable)")
+	completeWith(cmd, "kind", names(task.Kinds))
 	return cmd
 }
 
@@ -76,7 +97,7 @@ func (s *seeder) noteUnfinished(ctx context.Context, c *client.Client) {
 	switch {
 	case job.Phase == client.Done, job.Phase == client.Cancelled:
 	case s.stored:
-		s.console.say("job %s has %s left: %s", job.Name, counted(job.Left, "task"), interruptedFetch)
+		s.console.say("job %s has %s left: %s", job.Name, counted(job.Left, "task"), client.InterruptedFetch)
 	default:
 		s.console.say("job %s is %s, with %s left; --follow waits for the rest", job.Name, job.Phase, counted(job.Left, "task"))
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/fetchpoint/fetchpoint/internal/command/cli"
 	"github.com/fetchpoint/fetchpoint/internal/command/embedded"
 	"github.com/fetchpoint/fetchpoint/pkg/client"
+	"github.com/fetchpoint/fetchpoint/pkg/worker"
 )
 
 // seeder holds the flags that all commands share.
@@ -23,13 +24,14 @@ type seeder struct {
 	data    string
 	job     string
 	console *console
+	base    worker.Config
 	// stored is set while a command looks at an embedded folder, where no worker runs.
 	stored bool
 }
 
-// Command returns the root command.
-func Command() *cobra.Command {
-	s := &seeder{console: newConsole()}
+// Command returns the root command. base has what flags cannot give an embedded worker, such as Points.
+func Command(base worker.Config) *cobra.Command {
+	s := &seeder{console: newConsole(), base: base}
 	s.nats.Log = slog.New(consoleHandler{console: s.console})
 	root := &cobra.Command{
 		Use:   "seeder",
@@ -56,7 +58,7 @@ Each connection flag has a variable: --nats is FETCHPOINT_NATS.`,
 	})
 	flags.BoolVarP(&s.console.quiet, "quiet", "q", false, "show no progress or summary")
 	cobra.EnableCommandSorting = false
-	root.AddCommand(s.fetchCommand(), s.addCommand(), s.resultsCommand(), s.statusCommand(), s.uiCommand(), s.sitesCommand())
+	root.AddCommand(s.fetchCommand(), s.addCommand(), s.resultsCommand(), s.statusCommand(), s.serveCommand(), s.uiCommand(), s.sitesCommand())
 	root.AddCommand(s.controlCommands()...)
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -35,6 +36,10 @@ type bookmark struct {
 	Outcomes map[task.Outcome]int64 `json:"outcomes"`
 	// Unconfirmed are a group's results that are in the file, but may not have been acknowledged.
 	Unconfirmed []string `json:"unconfirmed,omitempty"`
+	// Skip counts the results after Cursor that are in closed parts.
+	Skip int `json:"skip,omitempty"`
+	// Columns are those that a CSV file was begun with.
+	Columns output.Columns `json:"columns,omitzero"`
 }
 
 // Total counts the results.
@@ -59,9 +64,11 @@ type sink struct {
 	// repeats are the Unconfirmed of an earlier run, and batch this run's.
 	repeats, batch []string
 	// kinds counts this run's errors.
-	kinds   map[task.Kind]int64
-	lost    int64
-	scripts scriptTally
+	kinds      map[task.Kind]int64
+	lost       int64
+	scripts    scriptTally
+	extraction extractionTally
+	parts      partProgress
 	// crawled is empty unless the results are those of a finished crawl.
 	crawled client.CrawlReport
 }
@@ -77,16 +84,23 @@ func (o *outputFlags) newSink(to *console, resumable bool) *sink {
 
 // readOptions leaves the filters to wanted, so that every result counts towards the exit status.
 func (s *sink) readOptions() client.ReadOptions {
-	return client.ReadOptions{Resume: s.open, Commit: s.commit, Sync: s.sync, Crawled: func(report *client.CrawlReport) { s.crawled = *report }}
+	return client.ReadOptions{Resume: s.open, Commit: s.commit, Sync: s.sync, Hold: s.hold, Crawled: func(report *client.CrawlReport) { s.crawled = *report }}
 }
 
 func (s *sink) open(reading string) (client.Cursor, error) {
 	o := s.flags
 	reading = fmt.Sprint(reading, " ", s.group, " ", o.Format, o.NoBody, o.RotateSize, o.outcomes, o.sites)
+	if len(o.kinds) > 0 || o.changed || o.RotateCount > 0 {
+		reading += fmt.Sprint(o.kinds, o.changed, o.RotateCount)
+	}
+	s.nameParts(reading)
+	defer func() { s.parts.committed = place{cursor: s.Cursor, outcomes: maps.Clone(s.Outcomes)} }()
 	var earlier bookmark
 	if data, err := os.ReadFile(s.path); err == nil && json.Unmarshal(data, &earlier) == nil &&
 		earlier.Version == bookmarkVersion && earlier.Reading == reading && earlier.Outcomes != nil {
-		writer, err := output.Open(o.Options, earlier.Position)
+		begun := o.Options
+		begun.Columns = earlier.Columns
+		writer, err := output.Open(begun, earlier.Position)
 		if err == nil {
 			s.bookmark, s.writer, s.repeats, o.opened = earlier, writer, earlier.Unconfirmed, true
 			if s.group != "" {
@@ -104,11 +118,14 @@ func (s *sink) open(reading string) (client.Cursor, error) {
 	if s.writer, err = output.Open(o.Options, output.Position{}); err != nil {
 		return 0, err
 	}
-	s.Version, s.Reading, o.opened = bookmarkVersion, reading, true
+	s.Version, s.Reading, s.Columns, o.opened = bookmarkVersion, reading, o.Columns, true
 	return 0, s.commit(0)
 }
 
 func (s *sink) wanted(r *task.FetchResult) bool {
+	if s.flags.changed && r.Changed != nil && !*r.Changed {
+		return false
+	}
 	if o := s.flags; len(o.sites) > 0 {
 		if u, err := task.ParseURL(r.URL); err != nil || !slices.Contains(o.sites, u.Site()) {
 			return false
@@ -123,7 +140,9 @@ func (s *sink) write(r *task.FetchResult) error {
 		s.repeats, s.batch = slices.Delete(s.repeats, i, i+1), append(s.batch, id)
 		return nil
 	}
-	if s.wanted(r) {
+	if s.Skip > 0 {
+		s.Skip--
+	} else if s.wanted(r) {
 		if err := s.writer.Write(r); errors.Is(err, output.ErrResult) && s.group == "" && !interrupted(err) {
 			s.console.warn("%s: %v", r.URL, err)
 			s.lost++
@@ -133,6 +152,10 @@ func (s *sink) write(r *task.FetchResult) error {
 	}
 	s.Outcomes[r.Outcome]++
 	s.scripts.add(r)
+	s.noteHandled()
+	if s.extraction.add(r) {
+		s.console.warn("%s: %s", r.URL, r.Extracted.Error)
+	}
 	if s.group != "" {
 		s.batch = append(s.batch, id)
 	}
@@ -155,6 +178,12 @@ func (s *sink) commit(cursor client.Cursor) (err error) {
 	if s.Position, err = s.writer.Flush(); err != nil || s.path == "" || s.lost > 0 {
 		s.batch = s.batch[:0]
 		return err
+	}
+	if _, inParts := s.writer.(output.PartWriter); inParts {
+		if closed := s.partsBookmark(cursor); closed != nil {
+			s.unsaved, err = json.Marshal(closed)
+		}
+		return cmp.Or(err, s.saveSynced())
 	}
 	s.repeats = s.repeats[max(0, len(s.repeats)-8*broker.GroupBatch):]
 	s.Cursor, s.Unconfirmed, s.batch = cursor, slices.Concat(s.repeats, s.batch), s.batch[:0]
@@ -200,7 +229,10 @@ func (s *sink) close(cause error) error {
 	if cause != nil || s.group != "" {
 		return errors.Join(cause, s.saveSynced())
 	}
-	return os.Remove(s.path)
+	if err := os.Remove(s.path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 func (s *sink) summary(took time.Duration) string {
@@ -211,7 +243,7 @@ func (s *sink) summary(took time.Duration) string {
 	if len(commonest) > 0 {
 		line += " (errors: " + strings.Join(names(commonest), ", ") + ")"
 	}
-	return line + s.scripts.summary()
+	return line + s.extraction.summary() + s.scripts.summary()
 }
 
 func outcomesText(lead string, counts map[task.Outcome]int64) string {

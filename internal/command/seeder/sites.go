@@ -1,20 +1,18 @@
 package seeder
 
 import (
-	"bytes"
 	"context"
+	"errors"
 	"io"
-	"maps"
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/fetchpoint/fetchpoint/internal/command/cli"
+	"github.com/fetchpoint/fetchpoint/internal/command/settings"
 	"github.com/fetchpoint/fetchpoint/pkg/client"
-	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/sites"
-	"github.com/fetchpoint/fetchpoint/pkg/plugins"
+	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
 func (s *seeder) sitesCommand() *cobra.Command {
@@ -28,11 +26,11 @@ func (s *seeder) sitesCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			file, err := readSites(args[0], knownTo(workers, custom))
+			file, err := readSites(args[0], settings.Known(workers, custom))
 			if err != nil {
 				return cli.Usage(err)
 			}
-			return s.changeSites(ctx, c, file.Layers, dryRun)
+			return s.tellChange(settings.Change(ctx, c, file.Layers, dryRun))
 		}),
 	}
 	apply.Flags().BoolVar(&dryRun, "dry-run", false, "only print what would change")
@@ -52,30 +50,6 @@ func (s *seeder) sitesCommand() *cobra.Command {
 	return cmd
 }
 
-// checker accepts the built-in plugins with sound options, and those that only workers have with any.
-type checker struct {
-	*plugins.Registry
-	custom []string
-}
-
-func (c checker) Check(name string, options fetcher.Options) error {
-	if slices.Contains(c.custom, name) && !slices.Contains(c.Names(), name) {
-		return nil
-	}
-	return c.Registry.Check(name, options)
-}
-
-func builtIn() sites.Known { return knownTo(nil, nil) }
-
-func knownTo(workers []client.Worker, custom []string) sites.Known {
-	downloaders := append([]string{fetcher.HTTP, fetcher.Auto, fetcher.Script, fetcher.Browser, fetcher.WebDriver}, custom...)
-	for _, w := range workers {
-		downloaders, custom = append(downloaders, w.Downloaders...), append(custom, w.Plugins...)
-	}
-	slices.Sort(downloaders)
-	return sites.Known{Downloaders: slices.Compact(downloaders), Plugins: checker{plugins.NewRegistry(), custom}}
-}
-
 func readSites(name string, known sites.Known) (*sites.File, error) {
 	file := os.Stdin
 	if name != "-" {
@@ -92,82 +66,60 @@ func readSites(name string, known sites.Known) (*sites.File, error) {
 	return sites.Parse(name, data, known)
 }
 
-func storedLayers(ctx context.Context, c *client.Client) (map[string]sites.Layer, error) {
-	stored, err := c.Sites(ctx)
-	layers := make(map[string]sites.Layer, len(stored))
-	for pattern, layer := range stored {
-		layers[pattern] = layer
-	}
-	return layers, err
-}
-
-// previewTable is for looking at settings where their secrets are not known.
-func previewTable(layers map[string]sites.Layer) *sites.Table {
-	return sites.NewTable(fetcher.DefaultSettings(), layers, nil, nil)
-}
-
-// changeSites stores layers, of which a nil one removes its pattern.
-func (s *seeder) changeSites(ctx context.Context, c *client.Client, layers map[string]sites.Layer, dryRun bool) error {
-	before, err := storedLayers(ctx, c)
+func (s *seeder) tellChange(diff string, err error) error {
 	if err != nil {
 		return err
 	}
-	after, changes := maps.Clone(before), map[string][]byte{}
-	for pattern, layer := range layers {
-		if !bytes.Equal(layer, before[pattern]) {
-			changes[pattern] = layer
-		}
-		after[pattern] = layer
-		if layer == nil {
-			delete(after, pattern)
-		}
-	}
-	if len(changes) == 0 {
+	if diff == "" {
 		s.console.say("nothing changes")
-		return nil
 	}
-	if !dryRun {
-		if err := c.PutSites(ctx, changes); err != nil {
-			return err
-		}
-	}
-	return s.console.print(sites.Diff(before, after))
+	return s.console.print(diff)
 }
 
 func (s *seeder) showSites(ctx context.Context, c *client.Client, args []string) error {
-	layers, err := storedLayers(ctx, c)
+	if len(args) > 0 {
+		return s.showSite(ctx, c, args[0])
+	}
+	layers, err := settings.Stored(ctx, c)
 	if err != nil {
 		return err
 	}
-	if len(args) == 0 {
-		if len(layers) == 0 {
-			s.console.say("no settings are stored; `seeder sites show HOST` prints the defaults")
-			return nil
-		}
-		return s.console.print(sites.Show(layers))
+	if len(layers) == 0 {
+		s.console.say("no settings are stored; `seeder sites show HOST` prints the defaults")
+		return nil
 	}
-	text, err := previewTable(layers).Show(args[0])
+	return s.console.print(sites.Show(layers))
+}
+
+func (s *seeder) showSite(ctx context.Context, c *client.Client, host string) error {
+	if u, err := task.ParseURL(host); err == nil {
+		host = u.Site()
+	}
+	pattern, err := sites.Pattern(host)
+	if err != nil {
+		return cli.Usage(err)
+	}
+	layers, err := settings.Covering(ctx, c, pattern, nil)
+	if err != nil {
+		return err
+	}
+	text, err := settings.Preview(layers).Show(pattern)
 	if err != nil {
 		return cli.Usage(err)
 	}
 	return s.console.print(text)
 }
 
-func (s *seeder) removeSites(ctx context.Context, c *client.Client, args []string) error {
-	stored, err := c.Sites(ctx)
-	if err != nil {
-		return err
-	}
-	removals := map[string]sites.Layer{}
-	for _, arg := range args {
-		pattern, err := sites.Pattern(arg)
-		if err != nil {
+func (s *seeder) removeSites(ctx context.Context, c *client.Client, args []string) (err error) {
+	patterns := make([]string, len(args))
+	for i, arg := range args {
+		if patterns[i], err = sites.Pattern(arg); err != nil {
 			return cli.Usage(err)
 		}
-		removals[pattern] = nil
-		if stored[pattern] == nil {
-			return cli.Usagef("no settings are stored for %s; `seeder sites show` lists those that are", arg)
-		}
 	}
-	return s.changeSites(ctx, c, removals, false)
+	diff, err := settings.Remove(ctx, c, patterns)
+	if errors.Is(err, settings.ErrNotStored) {
+		return cli.Usagef("%w; `seeder sites show` lists those that are", err)
+	}
+	return s.tellChange(diff, err)
 }

@@ -6,18 +6,24 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/fetchpoint/fetchpoint/internal/command/cli"
 	"github.com/fetchpoint/fetchpoint/pkg/client"
 )
 
-const shownSites = 10
+const (
+	shownSites       = 10
+	shownFailingJobs = 5
+	shownFetches     = 3
+)
 
 func (s *seeder) statusCommand() *cobra.Command {
 	var wait, watch, asJSON bool
@@ -38,7 +44,7 @@ func (s *seeder) statusCommand() *cobra.Command {
 			}
 			status, err := c.Status(ctx, s.job)
 			if err == nil {
-				err = s.printStatus(status, asJSON, "")
+				err = s.printStatus(ctx, c, status, asJSON, "")
 			}
 			if err = cmp.Or(waited, err); err != nil || !wait {
 				return err
@@ -95,7 +101,7 @@ func (s *seeder) watchStatus(ctx context.Context, c *client.Client, asJSON bool)
 	for {
 		status, err := c.Status(ctx, s.job)
 		if err == nil {
-			err = s.printStatus(status, asJSON, between)
+			err = s.printStatus(ctx, c, status, asJSON, between)
 		}
 		if err != nil && ctx.Err() == nil {
 			return err
@@ -108,21 +114,78 @@ func (s *seeder) watchStatus(ctx context.Context, c *client.Client, asJSON bool)
 	}
 }
 
-// printStatus puts lead before the text form.
-func (s *seeder) printStatus(status *client.Status, asJSON bool, lead string) error {
-	for _, job := range status.Jobs {
-		if s.stored && job.Left > 0 {
-			job.Phase, job.Rate, job.SecondsLeft, status.Notices = client.Incomplete, 0, nil, []string{interruptedFetch}
-		}
-	}
-	if asJSON {
-		return json.NewEncoder(s.console).Encode(status)
-	}
-	return s.console.draw(lead + s.formatStatus(status))
+// jobFailures are a job's commonest failures by site.
+type jobFailures struct {
+	Job string `json:"job"`
+	*client.FailureList
 }
 
-func (s *seeder) formatStatus(status *client.Status) string {
-	var jobs, failures, omissions, sites, workers [][]string
+// printStatus puts lead before the text form.
+func (s *seeder) printStatus(ctx context.Context, c *client.Client, status *client.Status, asJSON bool, lead string) error {
+	failing := slices.DeleteFunc(slices.Clone(status.Jobs), func(j *client.JobStatus) bool { return j.Unsuccessful() == 0 })
+	slices.SortStableFunc(failing, func(a, b *client.JobStatus) int { return cmp.Compare(min(b.Left, 1), min(a.Left, 1)) })
+	bySite := make([]jobFailures, min(len(failing), shownFailingJobs))
+	group, ctx := errgroup.WithContext(ctx)
+	for i := range bySite {
+		group.Go(func() (err error) {
+			bySite[i].Job = failing[i].Name
+			bySite[i].FailureList, err = c.Failures(ctx, failing[i].Name, "", 0, shownSites)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	if asJSON {
+		return json.NewEncoder(s.console).Encode(struct {
+			*client.Status
+			SiteFailures []jobFailures `json:"site_failures"`
+		}{status, bySite})
+	}
+	return s.console.draw(lead + s.formatStatus(status, bySite))
+}
+
+func failureRows(bySite []jobFailures) (rows [][]string, notes []string) {
+	for _, job := range bySite {
+		for _, f := range job.Failures {
+			cause := string(f.Kind)
+			if f.Status != 0 {
+				cause += " " + strconv.Itoa(f.Status)
+			}
+			rows = append(rows, []string{f.Site, job.Job, cause, humanize.Comma(f.Count), fmt.Sprintf("%.70s", f.URL)})
+		}
+		if job.Read < job.Total {
+			notes = append(notes, fmt.Sprintf("the failing sites of job %s are those of its first %s", job.Job, counted(job.Read, "failure")))
+		}
+	}
+	return rows, notes
+}
+
+// siteRows has those in trouble first, and leaves room for the slowest.
+func siteRows(all []client.SiteStatus) (rows [][]string) {
+	troubled := 0
+	for _, site := range all {
+		if site.Troubled {
+			troubled++
+		}
+		if site.Troubled && troubled > shownSites || len(rows) >= min(troubled, shownSites)+shownSites {
+			continue
+		}
+		done, response := "-", "-"
+		if site.Done != nil {
+			done = humanize.Comma(*site.Done)
+		}
+		if site.ResponseSeconds > 0 {
+			response = time.Duration(site.ResponseSeconds * float64(time.Second)).Round(time.Millisecond).String()
+		}
+		rows = append(rows, []string{site.Site, done, humanize.Comma(int64(site.Tasks)), rateText(site.Rate) + "/s", response, durationText(site.MinSeconds), site.Waiting})
+	}
+	return rows
+}
+
+func (s *seeder) formatStatus(status *client.Status, bySite []jobFailures) string {
+	var jobs, failures, omissions, workers, fetches [][]string
+	failing, notes := failureRows(bySite)
 	for _, j := range status.Jobs {
 		outcomes := outcomesText("", j.Outcomes)
 		if j.Expired > 0 {
@@ -131,6 +194,12 @@ func (s *seeder) formatStatus(status *client.Status) string {
 		jobs = append(jobs, []string{
 			j.Name, string(j.Phase), humanize.Comma(j.Done) + " of " + humanize.Comma(j.Total), rateText(j.Rate) + "/s", timeLeftText(j), outcomes,
 		})
+		if len(j.PausedSites) > 0 {
+			notes = append(notes, "job "+j.Name+" is paused on "+strings.Join(j.PausedSites, ", "))
+		}
+		if len(j.CancelledSites) > 0 {
+			notes = append(notes, "job "+j.Name+" is cancelled on "+strings.Join(j.CancelledSites, ", "))
+		}
 		omissions = append(omissions, omissionRows(j)...)
 		for _, f := range j.Failures {
 			example := ""
@@ -140,13 +209,15 @@ func (s *seeder) formatStatus(status *client.Status) string {
 			failures = append(failures, []string{string(f.Kind), j.Name, humanize.Comma(f.Count), example})
 		}
 	}
-	for _, site := range status.Sites[:min(len(status.Sites), shownSites)] {
-		sites = append(sites, []string{site.Site, humanize.Comma(int64(site.Tasks)), durationText(site.MinSeconds), site.Waiting})
-	}
 	for _, w := range status.Workers {
 		role := strings.Join(w.Downloaders, ", ")
 		if w.Draining {
 			role += " (draining)"
+		} else if w.Fenced != "" {
+			role += " (takes no work: " + w.Fenced + ")"
+		}
+		for _, f := range w.Fetching[:min(len(w.Fetching), shownFetches)] {
+			fetches = append(fetches, []string{fmt.Sprintf("%.100s", f.URL), f.Job, durationText(f.Seconds), w.ID})
 		}
 		workers = append(workers, []string{
 			w.ID, w.Host, durationText(time.Since(w.Started).Seconds()), fmt.Sprint(w.Fetches, " of ", w.Slots), humanize.Comma(w.Results), role,
@@ -155,14 +226,16 @@ func (s *seeder) formatStatus(status *client.Status) string {
 	sections := []string{
 		cmp.Or(s.table("JOB\tSTATE\tDONE\tRATE\tLEFT\tOUTCOMES", jobs), "No jobs.\n"),
 		s.table("FAILURE\tJOB\tCOUNT\tFOR EXAMPLE", failures),
+		s.table("FAILING SITE\tJOB\tCAUSE\tCOUNT\tFOR EXAMPLE", failing),
 		s.table("NOT FOLLOWED\tJOB\tCOUNT\tFOR EXAMPLE", omissions),
-		s.table("SITE\tBACKLOG\tAT LEAST\tWHY IT WAITS", sites),
+		s.table("SITE\tDONE\tBACKLOG\tRATE\tRESPONSE\tAT LEAST\tWHY IT WAITS", siteRows(status.Sites)),
 		cmp.Or(s.table("WORKER\tHOST\tUP\tFETCHING\tRESULTS\tDOWNLOADERS", workers), "No workers.\n"),
+		s.table("FETCHING NOW\tJOB\tFOR\tWORKER", fetches),
 	}
 	if len(status.PausedSites) > 0 {
 		sections = append(sections, "Paused sites: "+cli.Plain(strings.Join(status.PausedSites, ", "))+"\n")
 	}
-	for _, notice := range status.Notices {
+	for _, notice := range slices.Concat(status.Notices, notes) {
 		sections = append(sections, "Notice: "+cli.Plain(notice)+"\n")
 	}
 	return strings.Join(slices.DeleteFunc(sections, func(section string) bool { return section == "" }), "\n")

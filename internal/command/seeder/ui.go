@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/http"
 
 	"github.com/spf13/cobra"
 
+	"github.com/fetchpoint/fetchpoint/internal/command/api"
 	"github.com/fetchpoint/fetchpoint/internal/command/cli"
 	"github.com/fetchpoint/fetchpoint/internal/command/localhttp"
 	"github.com/fetchpoint/fetchpoint/internal/command/ui"
@@ -18,7 +20,7 @@ func (s *seeder) uiCommand() *cobra.Command {
 	var localOnly bool
 	cmd := &cobra.Command{
 		Use:   "ui",
-		Short: "Serve a read-only status page",
+		Short: "Serve the console, read-only and without results",
 		Long: `Serve a read-only page of what ` + "`seeder status`" + ` shows, until interrupted.
 
 The page has no login, and shows URLs that failed. Before you let other machines reach it, put a proxy that has one in front.`,
@@ -39,7 +41,12 @@ The page has no login, and shows URLs that failed. Before you let other machines
 				return err
 			}
 			status := func(ctx context.Context) (*client.Status, error) { return c.Status(ctx, s.job) }
-			page := ui.Handler(s.nats.Namespace, status)
+			grant := &api.Grant{ReadOnly: true, StatusOnly: true}
+			if s.job != "" {
+				grant.Jobs = []string{s.job}
+			}
+			view := api.New(api.Config{Client: c, Fleet: s.nats.Namespace, Authorize: func(*http.Request) *api.Grant { return grant }})
+			page := ui.ReadOnly(view, s.nats.Namespace, status)
 			if localOnly {
 				page = localhttp.RefuseForeignHosts(page)
 			}

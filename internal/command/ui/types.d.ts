@@ -1,19 +1,25 @@
-// The parts of status.json that the page reads. The Go types are in ui.go and pkg/client/status.go.
+// The parts of the API's answers that the page reads. /openapi.json has them whole.
 
-interface Snapshot {
-  fleet: string;
-  at: string;
-  status?: FleetStatus;
-  error?: string;
+interface Grant {
+  read_only: boolean;
+  status_only: boolean;
+  jobs: string[] | null;
 }
 
-interface FleetStatus {
+interface Overview {
+  fleet: string;
+  at: string;
   jobs: JobStatus[];
+  more: boolean;
+  totals: Totals;
   sites: SiteStatus[];
+  sites_known: boolean;
   paused_sites: string[];
   workers: WorkerStatus[];
   notices: string[];
 }
+
+type Totals = Record<"rate" | "left" | "done" | "expired" | "unsuccessful" | "ever_unsuccessful", number>;
 
 interface JobStatus {
   name: string;
@@ -21,17 +27,37 @@ interface JobStatus {
   total: number;
   done: number;
   left: number;
+  expired: number;
+  open: boolean;
+  paused_sites?: string[];
+  cancelled_sites?: string[];
   outcomes: Record<string, number>;
-  failures: Failures[];
+  failures: { count: number }[];
   rate: number;
   seconds_left: number | null;
 }
 
-interface Failures {
+interface FailureList {
+  failures: SiteFailures[];
+  more: boolean;
+  read: number;
+  total: number;
+}
+
+interface SiteFailures {
+  site: string;
   outcome: string;
   kind: string;
+  status: number;
   count: number;
-  samples: { url: string; message: string }[] | null;
+  url: string;
+  message: string;
+}
+
+interface SiteList {
+  sites: SiteStatus[];
+  known: boolean;
+  more: boolean;
 }
 
 interface SiteStatus {
@@ -39,6 +65,11 @@ interface SiteStatus {
   tasks: number;
   waiting: string;
   min_seconds: number;
+  troubled: boolean;
+  rate: number;
+  response_seconds: number;
+  done?: number;
+  jobs: Record<string, number>;
 }
 
 interface WorkerStatus {
@@ -54,4 +85,41 @@ interface WorkerStatus {
   results: number;
   leader: boolean;
   draining?: boolean;
+  fenced?: string;
+  fetching?: Fetch[];
+}
+
+interface Fetch {
+  job: string;
+  site: string;
+  url: string;
+  seconds: number;
+}
+
+interface Matches {
+  results: Summary[];
+  cursor: number;
+  more: boolean;
+}
+
+interface Summary {
+  cursor: number;
+  url: string;
+  outcome: string;
+  status: number;
+  error?: { kind: string; message: string } | null;
+  fetched_at: string;
+}
+
+interface Result extends Summary {
+  attempts: number;
+  size: number;
+  content_type: string;
+  charset: string;
+  text?: string | null;
+  headers: Record<string, string[]>;
+  request_headers?: Record<string, string[]>;
+  redirects: { url: string; status: number; location: string }[];
+  timing?: Record<string, number>;
+  extracted?: object;
 }

@@ -1,4 +1,4 @@
-// Package ui serves the read-only status page.
+// Package ui serves the console: a page that draws on the HTTP API.
 package ui
 
 import (
@@ -38,12 +38,36 @@ type snapshot struct {
 	Error  string         `json:"error,omitempty"`
 }
 
-// Handler serves the page, and the status.json that it draws on.
-func Handler(fleet string, source Source) http.Handler {
-	page, _ := fs.Sub(files, "page") // the name is valid
+// Console serves the page beside an API that asks for a token.
+func Console(api http.Handler) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /", http.FileServerFS(page))
+	mux.Handle("/v1/", api)
+	mux.Handle("/openapi.json", api)
+	return withPage(mux, "v1/")
+}
+
+// ReadOnly serves the page with a view of the API that needs no token, and status.json.
+func ReadOnly(view http.Handler, fleet string, source Source) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("/view/v1/", http.StripPrefix("/view", view))
 	mux.Handle("GET /status.json", &feed{source: source, last: snapshot{Fleet: fleet}})
+	return withPage(mux, "view/v1/")
+}
+
+// withPage adds the page's files, and tells it where the API is.
+func withPage(mux *http.ServeMux, api string) http.Handler {
+	page, _ := fs.Sub(files, "page") // the name is valid
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.Method != http.MethodGet && r.Method != http.MethodHead:
+			http.Error(w, "this address can only be read", http.StatusMethodNotAllowed)
+		case r.URL.Path == "/console.json":
+			w.Header().Set("Content-Type", "application/json")
+			_ = json.NewEncoder(w).Encode(map[string]string{"api": api}) // fails only if the reader has gone
+		default:
+			http.FileServerFS(page).ServeHTTP(w, r)
+		}
+	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
 		header.Set("Content-Security-Policy", policy)

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -28,6 +29,7 @@ const (
 type argument struct {
 	kind   argumentKind
 	text   string
+	title  string
 	number int
 	// regular is set for a file that can be read twice. stamp then changes whenever the file does.
 	regular bool
@@ -78,30 +80,34 @@ func (a *argument) note(info fs.FileInfo) {
 
 func (a argument) name() string {
 	if a.kind == stdinArgument {
-		return "stdin"
+		return cmp.Or(a.title, "stdin")
 	}
 	return a.text
 }
 
-func (a argument) place(line int) string {
+func (a argument) place(it item) string {
 	if a.kind == urlArgument {
 		return fmt.Sprintf("argument %d", a.number)
 	}
-	return fmt.Sprintf("%s:%d", a.name(), line)
+	if it.inArray {
+		return fmt.Sprintf("%s, entry %d", a.name(), it.line)
+	}
+	return fmt.Sprintf("%s:%d", a.name(), it.line)
 }
 
 func (a argument) open(options Options) (source, error) {
 	if a.kind == urlArgument {
 		return &single{item: item{raw: a.text, sitemap: options.Sitemap}}, nil
 	}
-	file := io.NopCloser(options.Stdin)
+	file, name := io.NopCloser(options.Stdin), options.StdinName
 	if a.kind == fileArgument {
 		var err error
+		name = a.text
 		if file, err = os.Open(a.text); err != nil {
 			return nil, err
 		}
 	}
-	s, err := openFile(file, a.text, options.Column)
+	s, err := openFile(file, name, options.Column)
 	if err != nil {
 		file.Close()
 		return nil, fmt.Errorf("%s: %w", a.name(), err)

@@ -2,7 +2,6 @@ package input
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -25,12 +24,15 @@ func openFile(file io.ReadCloser, name, column string) (source, error) {
 	if err != nil {
 		return nil, err
 	}
-	xml, err := isXML(text)
-	if err != nil {
+	switch kind, err := kindOf(text); {
+	case err != nil:
 		return nil, err
-	}
-	if xml {
+	case kind == xmlFile:
 		return openSitemap(text, file), nil
+	case kind == jsonFile:
+		return openJSON(text, file), nil
+	case kind == workbookFile:
+		return openWorkbook(text, file, column)
 	}
 	s := &textSource{lines: plaintext.NewLines(text, MaxLineBytes), file: file, column: column}
 	switch filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz")) {
@@ -42,23 +44,56 @@ func openFile(file io.ReadCloser, name, column string) (source, error) {
 	return s, nil
 }
 
-func isXML(text *bufio.Reader) (bool, error) {
-	for size := 1; size < text.Size()/2; size++ {
-		start, err := text.Peek(size)
-		switch {
-		case errors.Is(err, io.EOF):
-			return false, nil
-		case err != nil:
-			return false, err
-		case start[size-1] == '<':
-			start, _ = text.Peek(size + len("http"))
-			next := bytes.ToLower(start[size:])
-			return string(next) != "http" && string(next) != "www.", nil
-		case start[size-1] > ' ':
-			return false, nil
+type fileKind int
+
+const (
+	textFile fileKind = iota
+	xmlFile
+	// jsonFile is an array, or objects that span several lines.
+	jsonFile
+	workbookFile
+)
+
+// kindOf waits for no more of a pipe than it needs.
+func kindOf(text *bufio.Reader) (fileKind, error) {
+	first, at, err := nextSign(text, 0, " \t\r\n")
+	switch first {
+	case '<':
+		start, _ := text.Peek(at + len("<http"))
+		if next := strings.ToLower(string(start[at+1:])); next != "http" && next != "www." {
+			return xmlFile, nil
+		}
+	case '[':
+		if second, _, _ := nextSign(text, at+1, " \t\r\n"); strings.IndexByte(`{"]`, second) >= 0 {
+			return jsonFile, nil
+		}
+	case '{':
+		if second, _, _ := nextSign(text, at+1, " \t"); second == '\r' || second == '\n' {
+			return jsonFile, nil
+		}
+	case 'P':
+		if second, _, _ := nextSign(text, at+1, ""); second == 'K' {
+			if start, _ := text.Peek(4); string(start) == "PK\x03\x04" {
+				return workbookFile, nil
+			}
 		}
 	}
-	return false, nil
+	return textFile, err
+}
+
+// nextSign returns the first byte from an offset on that is not to be skipped, or zero.
+func nextSign(text *bufio.Reader, from int, skipped string) (sign byte, at int, _ error) {
+	for at = from; at < text.Size()/2; at++ {
+		start, err := text.Peek(at + 1)
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return 0, at, err
+		} else if strings.IndexByte(skipped, start[at]) < 0 {
+			return start[at], at, nil
+		}
+	}
+	return 0, at, nil
 }
 
 type sitemapSource struct {

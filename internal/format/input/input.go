@@ -1,8 +1,9 @@
-// Package input turns command-line arguments, and the lists, tables, JSON Lines and sitemaps
+// Package input turns command-line arguments, and the lists, tables, workbooks, JSON and sitemaps
 // that they name, into a stream of tasks. The same input always gives the same sequence.
 package input
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -18,6 +19,8 @@ import (
 type Options struct {
 	// Stdin is what the argument "-" reads.
 	Stdin io.Reader
+	// StdinName stands for its file name, whose ending can say that it is a table. Messages call it StdinTitle, if that is set.
+	StdinName, StdinTitle string
 	// Template supplies what a task does not set itself. Tasks may share its maps and slices.
 	Template task.Task
 	// Column is the name or number, from 1, of a table's URL column. Empty means find it.
@@ -57,6 +60,7 @@ func Open(args []string, options Options) (*Reader, error) {
 	}
 	for i, text := range args {
 		arg, err := classify(text, i+1, options.Stdin)
+		arg.title = options.StdinTitle
 		if err == nil && arg.kind == fileArgument && arg.regular {
 			err = r.probe(arg)
 		}
@@ -70,6 +74,15 @@ func Open(args []string, options Options) (*Reader, error) {
 		return nil, err
 	}
 	return r, nil
+}
+
+// Task reads one JSON task as a Reader would.
+func Task(text []byte) (*task.Task, error) {
+	if text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff"))); !bytes.HasPrefix(text, []byte("{")) {
+		return nil, errors.New(`a task is a JSON object, such as {"url": "https://example.com/"}`)
+	}
+	t, _, err := new(Reader).build(item{raw: string(text), isJSON: true})
+	return t, err
 }
 
 func (r *Reader) probe(arg argument) error {
@@ -96,7 +109,7 @@ func (r *Reader) Next() (*task.Task, error) {
 		r.digest = xxh3.HashStringSeed(it.raw, xxh3.HashSeed(it.meta, r.digest))
 		t, url, err := r.build(it)
 		if err != nil {
-			return rejected(t, it, r.arguments[r.opened-1].place(it.line), err), nil
+			return rejected(t, it, r.arguments[r.opened-1].place(it), err), nil
 		}
 		if !r.options.Unique || r.seen.add(t, url, &r.scratch) {
 			return t, nil

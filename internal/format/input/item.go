@@ -18,7 +18,9 @@ import (
 
 // item is one line, row or entry of the input.
 type item struct {
-	line int
+	// line counts entries if inArray is set.
+	line    int
+	inArray bool
 	// raw is a URL as it was written, or a whole task if isJSON.
 	raw     string
 	isJSON  bool
@@ -104,7 +106,7 @@ func fillIn(t, template *task.Task, line string) {
 	t.Method, t.Charset = cmp.Or(t.Method, template.Method), cmp.Or(t.Charset, template.Charset)
 	t.Downloader, t.Proxy = cmp.Or(t.Downloader, template.Downloader), cmp.Or(t.Proxy, template.Proxy)
 	t.NotBefore, t.Crawl = cmp.Or(t.NotBefore, template.NotBefore), cmp.Or(t.Crawl, template.Crawl)
-	t.State = template.State
+	t.Extraction, t.State = t.Or(template.Extraction), template.State
 	if t.Meta == nil {
 		t.Meta = template.Meta
 	}

@@ -24,9 +24,9 @@ var (
 	listHeading = regexp.MustCompile(`(?i)^(\pL+[ _-])?(?:(?:ur[li]|link|href|loc|(?:web)?site|domain|host|page)s?|address)$`)
 	wholeJSON   = regexp.MustCompile(`^(\{$|\[\s*($|[{"\]]))`)
 
-	errBinary = errors.New("this is not a text file. Save a spreadsheet as CSV, unpack an archive, " +
+	errBinary = errors.New("this is not a text file. Save a spreadsheet as .xlsx or CSV, unpack an archive, " +
 		"and save UTF-16 with a byte order mark")
-	errWholeJSON = errors.New("JSON input has one task a line: convert an array with jq -c '.[]', and objects with jq -c")
+	errWholeJSON = errors.New("JSON that spans lines must be the whole file: an array of URLs or tasks")
 )
 
 // recognise reads up to the header or the first URL, and puts back all but the header and the titles above it.

@@ -60,7 +60,7 @@ func (r earlier) capture() Capture {
 	return c
 }
 
-var errNotResults = errors.New("not results in the jsonl, msgpack, csv, warc or wacz format")
+var errNotResults = errors.New("not results in the jsonl, msgpack, csv, parquet, warc or wacz format")
 
 // ReadCaptures visits each ok or not_modified result in a file or folder, in order. The content tells the format. Bodies are never held.
 func ReadCaptures(path string, visit func(Capture)) error {
@@ -72,11 +72,7 @@ func ReadCaptures(path string, visit func(Capture)) error {
 		return err
 	}
 	defer file.Close()
-	content, err := archivesOrSelf(file)
-	var next func() (earlier, error)
-	if err == nil {
-		next, err = openResults(content)
-	}
+	next, err := openFile(file)
 	for count := 1; err == nil; count++ {
 		var r earlier
 		r, err = next()
@@ -98,6 +94,17 @@ func ReadCaptures(path string, visit func(Capture)) error {
 		return nil
 	}
 	return fmt.Errorf("%s: %w", path, err)
+}
+
+func openFile(file *os.File) (next func() (earlier, error), _ error) {
+	if isParquet(file) {
+		return parquetResults(file)
+	}
+	content, err := archivesOrSelf(file)
+	if err != nil {
+		return nil, err
+	}
+	return openResults(content)
 }
 
 // openResults returns a function that gives each result and then io.EOF.
@@ -155,7 +162,7 @@ func csvResults(content *bufio.Reader, start []byte) (func() (earlier, error), e
 		return earlier{
 			URL: cell("url"), FinalURL: cell("final_url"), Parent: cell("parent"), FetchedAt: fetchedAt,
 			Outcome:    task.Outcome(strings.ToLower(strings.TrimSpace(cell("outcome")))),
-			Validators: task.Validators{ETag: cell("etag"), LastModified: cell("last_modified"), Digest: cell("digest")},
+			Validators: task.Validators{ETag: cell("etag"), LastModified: cell("last_modified"), Digest: cell("digest"), Snapshot: cell("snapshot")},
 		}, err
 	}, nil
 }

@@ -118,6 +118,8 @@ func (s msgpackScanner) result() (r earlier, err error) {
 			err = s.text(&r.LastModified)
 		case "digest":
 			err = s.text(&r.Digest)
+		case "snapshot":
+			err = s.text(&r.Snapshot)
 		default:
 			err = s.skip()
 		}

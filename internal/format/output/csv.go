@@ -15,19 +15,18 @@ import (
 var csvColumns = []string{
 	"id", "job", "url", "final_url", "outcome", "status", "error_kind", "error_message", "content_type", "charset", "size",
 	"etag", "last_modified", "digest", "changed", "attempts", "redirects", "moved_to", "depth", "parent", "round",
-	"fetched_at", "total_ms", "meta", "downloader", "script_errors", "script_lacks",
+	"fetched_at", "total_ms", "meta", "downloader", "script_errors", "script_lacks", "snapshot", "extracted",
 }
 
-type csvFormat struct{}
+type csvFormat struct{ extracted Columns }
 
-func (csvFormat) begin(w io.Writer) error { return writeRow(w, csvColumns) }
-func (csvFormat) close() error            { return nil }
+func (f csvFormat) begin(w io.Writer) error { return writeRow(w, f.extracted.header()) }
+func (csvFormat) close() error              { return nil }
 
-func (csvFormat) write(w io.Writer, r *task.FetchResult) error {
+func (f csvFormat) write(w io.Writer, r *task.FetchResult) error {
 	var cause task.Error
 	var page task.Page
 	var changed, fetchedAt string
-	var meta []byte
 	if r.Error != nil {
 		cause = *r.Error
 	}
@@ -40,26 +39,25 @@ func (csvFormat) write(w io.Writer, r *task.FetchResult) error {
 	if !r.FetchedAt.IsZero() {
 		fetchedAt = r.FetchedAt.UTC().Format(time.RFC3339)
 	}
-	if len(r.Meta) > 0 {
-		var err error
-		if meta, err = r.Meta.MarshalJSON(); err != nil {
-			return err
-		}
-	}
 	row := []string{
 		r.ID, r.Job, r.URL, r.FinalURL, string(r.Outcome), strconv.Itoa(r.Status), string(cause.Kind), cause.Message,
 		page.ContentType, page.Charset, strconv.FormatInt(page.Size, 10), r.ETag, r.LastModified, r.Digest, changed,
 		strconv.Itoa(r.Attempts), strconv.Itoa(len(r.Redirects)), r.MovedTo, strconv.Itoa(r.Depth), r.Parent,
-		strconv.Itoa(r.Round), fetchedAt, strconv.FormatFloat(r.Timing.Total, 'f', 1, 64), string(meta),
-		r.Downloader, strings.Join(r.ScriptErrors, "\n"), strings.Join(r.ScriptLacks, " "),
+		strconv.Itoa(r.Round), fetchedAt, strconv.FormatFloat(r.Timing.Total, 'f', 1, 64), jsonText(r.Meta),
+		r.Downloader, strings.Join(r.ScriptErrors, "\n"), strings.Join(r.ScriptLacks, " "), r.Snapshot,
 	}
-	for i, cell := range row {
-		row[i] = guardCell(strings.ToValidUTF8(cell, "\ufffd"))
+	extracted, err := f.extracted.cells(r.Extracted)
+	if err != nil {
+		return err
 	}
+	row = append(row, extracted...)
 	return writeRow(w, row)
 }
 
 func writeRow(w io.Writer, cells []string) error {
+	for i, cell := range cells {
+		cells[i] = guardCell(strings.ToValidUTF8(cell, "\ufffd"))
+	}
 	return csv.NewWriter(w).WriteAll([][]string{cells})
 }
 

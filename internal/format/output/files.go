@@ -28,9 +28,6 @@ type folder struct {
 	earlier string
 }
 
-// folderError is a failure of the folder, not of the result.
-type folderError struct{ error }
-
 func openFolder(name string, earlier *Earlier) (*folder, error) {
 	if err := os.MkdirAll(name, 0o777); err != nil {
 		return nil, err
@@ -64,7 +61,7 @@ func (f *folder) write(index io.Writer, r *task.FetchResult) error {
 	if r.Outcome == task.NotModified {
 		name, err := f.unchangedFile(stem, ending, packedName(r))
 		if err != nil {
-			return folderError{err}
+			return outputError{err}
 		} else if name != "" {
 			fmt.Fprintf(&f.line, `,"file":"%s"`, name)
 		}
@@ -98,12 +95,12 @@ func (f *folder) save(name string, page *task.Page) error {
 	})
 }
 
-// writeFile makes a file appear only when it is whole. An error that is not write's own is a folderError.
+// writeFile makes a file appear only when it is whole. An error that is not write's own is a outputError.
 func writeFile(root *os.Root, name string, write func(io.Writer) error) error {
 	_ = root.Remove(partialName) // one that a crash has left may be a link to a file that must not change
 	file, err := root.Create(partialName)
 	if err != nil {
-		return folderError{err}
+		return outputError{err}
 	}
 	err = write(folderFile{file})
 	closeErr := errors.Join(syncWhenWritten(file), file.Close())
@@ -114,7 +111,7 @@ func writeFile(root *os.Root, name string, write func(io.Writer) error) error {
 		err = moveIntoPlace(root, name)
 	}
 	if err != nil {
-		return folderError{err}
+		return outputError{err}
 	}
 	return nil
 }
@@ -135,7 +132,7 @@ type folderFile struct{ file *os.File }
 func (f folderFile) Write(p []byte) (int, error) {
 	n, err := f.file.Write(p)
 	if err != nil {
-		return n, folderError{err}
+		return n, outputError{err}
 	}
 	return n, nil
 }

@@ -1,4 +1,4 @@
-// Package output writes results as JSON Lines, msgpack, CSV, WARC, WACZ, a folder of files or a mirror.
+// Package output writes results as JSON Lines, msgpack, CSV, Parquet, WARC, WACZ, a folder of files or a mirror.
 // Output to a file can be cut back to a noted Position, so it survives a crash with no gap and no duplicate.
 package output
 
@@ -9,8 +9,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
@@ -20,6 +22,7 @@ const (
 	JSONL   = "jsonl"
 	Msgpack = "msgpack"
 	CSV     = "csv"
+	Parquet = "parquet"
 	Files   = "files"
 	WARC    = "warc"
 	WACZ    = "wacz"
@@ -27,19 +30,27 @@ const (
 )
 
 // Formats lists every format, the default first.
-var Formats = []string{JSONL, Msgpack, CSV, Files, WARC, WACZ, Mirror}
+var Formats = []string{JSONL, Msgpack, CSV, Parquet, Files, WARC, WACZ, Mirror}
 
 // Options say what to write, and where.
 type Options struct {
 	// Format is one of Formats. Empty means FormatFor(Path).
 	Format string
-	// Path is a file, or the folder for Files and Mirror. Empty or "-" means Stdout. A name that ends in .gz is gzipped.
+	// Path is a file, the folder for Files and Mirror, or s3://BUCKET/PREFIX. Empty or "-" means Stdout. A name that ends in .gz is gzipped.
 	Path   string
 	Stdout io.Writer
 	// NoBody leaves out pages' bodies and screenshots.
 	NoBody bool
 	// RotateSize starts the next file once one has this many bytes. Zero means never.
 	RotateSize int64
+	// RotateCount and RotateAge close a part too, in an output that is InParts.
+	RotateCount int
+	RotateAge   time.Duration
+	// Name starts the names of objects in S3. Adds keeps the parts that are there, and writes further ones.
+	Name string
+	Adds bool
+	// Columns are for CSV.
+	Columns Columns
 	// Earlier may be nil.
 	Earlier *Earlier
 }
@@ -62,6 +73,9 @@ type Writer interface {
 // ErrResult marks a result that could not be written because of itself, as when its body cannot be read.
 var ErrResult = errors.New("cannot write the result")
 
+// outputError is a format's failure to write, which is no fault of the result.
+type outputError struct{ error }
+
 // FormatFor returns the format that a path's ending implies: Files for a folder, and JSONL if there is no sign.
 func FormatFor(path string) string {
 	switch filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz")) {
@@ -69,10 +83,15 @@ func FormatFor(path string) string {
 		return Msgpack
 	case ".csv":
 		return CSV
+	case ".parquet":
+		return Parquet
 	case ".warc":
 		return WARC
 	case ".wacz":
 		return WACZ
+	}
+	if (Options{Path: path}).InS3() {
+		return JSONL
 	}
 	if filesFolder(path) != path && path != "" {
 		return Mirror
@@ -89,6 +108,16 @@ func (o Options) Check() error {
 	switch folder := format == Files || format == Mirror; {
 	case !slices.Contains(Formats, format):
 		return fmt.Errorf("format %q is not one of %s", format, strings.Join(Formats, ", "))
+	case o.InS3() && s3Endings[format] == "":
+		return fmt.Errorf("S3 takes the jsonl, parquet and warc formats, not %s", format)
+	case !o.InS3() && remotePath.MatchString(o.Path):
+		return fmt.Errorf("-o takes a path or s3://BUCKET/PREFIX/, not %s", remotePath.FindString(o.Path))
+	case format == Parquet && !o.InS3() && strings.EqualFold(filepath.Ext(o.Path), ".gz"):
+		return errors.New("a Parquet file is compressed already: leave .gz out of its name")
+	case o.RotateCount < 0 || o.RotateAge < 0:
+		return errors.New("--rotate-count and --rotate-age cannot be negative")
+	case (o.RotateCount > 0 || o.RotateAge > 0) && !o.InParts():
+		return errors.New("--rotate-count and --rotate-age are for Parquet files and for S3")
 	case folder && o.toStdout():
 		return fmt.Errorf("the %s format needs a folder: name it with -o", format)
 	case format == WACZ && (o.toStdout() || o.RotateSize != 0):
@@ -108,6 +137,19 @@ func (o Options) FormatName() string { return cmp.Or(strings.ToLower(o.Format), 
 
 // IsArchive reports whether that is WARC or WACZ.
 func (o Options) IsArchive() bool { return o.FormatName() == WARC || o.FormatName() == WACZ }
+
+// InParts reports whether Open returns a PartWriter.
+func (o Options) InParts() bool {
+	if o.InS3() || o.FormatName() != Parquet || o.toStdout() {
+		return o.InS3()
+	}
+	info, err := os.Stat(o.Path)
+	return err != nil || !isStream(o.Path, info)
+}
+
+var remotePath = regexp.MustCompile(`^\w{2,}://`)
+
+func (o Options) rotates() bool { return o.RotateSize > 0 || o.RotateCount > 0 || o.RotateAge > 0 }
 
 func (o Options) toStdout() bool { return o.Path == "" || o.Path == "-" }
 
@@ -129,6 +171,13 @@ func Open(options Options, resume Position) (Writer, error) {
 	if err := resume.check(name); err != nil {
 		return nil, err
 	}
+	if options.InParts() {
+		parts, err := openParts(options, resume)
+		if err != nil {
+			return nil, err
+		}
+		return parts, nil
+	}
 	w := &writer{name: name, noBody: options.NoBody}
 	gzipped := strings.EqualFold(filepath.Ext(path), ".gz")
 	switch name {
@@ -137,7 +186,9 @@ func Open(options Options, resume Position) (Writer, error) {
 	case Msgpack:
 		w.format = records((*task.FetchResult).WriteMsgpack)
 	case CSV:
-		w.format = csvFormat{}
+		w.format = csvFormat{options.Columns}
+	case Parquet:
+		w.format = newParquet(0)
 	case WARC:
 		w.format, gzipped = newWARC(!strings.EqualFold(filepath.Ext(path), ".warc"), options.Earlier), false
 	case WACZ:
@@ -161,7 +212,8 @@ func Open(options Options, resume Position) (Writer, error) {
 	if options.toStdout() {
 		w.sink.out = options.Stdout
 	} else {
-		err = w.sink.open(series{path, options.RotateSize}, resume)
+		w.sink.rotateSize = options.RotateSize
+		err = w.sink.open(series{path, options.rotates()}, resume)
 	}
 	if err == nil && w.sink.size() == 0 {
 		err = w.begin()
@@ -206,7 +258,7 @@ func (w *writer) Write(r *task.FetchResult) error {
 		w.sink.endRecord()
 		return nil
 	}
-	if trouble, ok := errors.AsType[folderError](err); ok {
+	if trouble, ok := errors.AsType[outputError](err); ok {
 		w.sink.fail(trouble.error)
 	}
 	w.sink.dropRecord(err)
@@ -227,7 +279,13 @@ func (w *writer) Flush() (Position, error) {
 
 func (w *writer) Sync() error { return w.sink.sync() }
 
-func (w *writer) Close() error { return errors.Join(w.sink.close(), w.format.close()) }
+func (w *writer) Close() error {
+	if parquet, ok := w.format.(*parquetFormat); ok && w.sink.err == nil {
+		w.sink.fail(parquet.end())
+		w.sink.endRecord()
+	}
+	return errors.Join(w.sink.close(), w.format.close())
+}
 
 func (w *writer) Finish() error {
 	if err := w.Close(); err != nil || w.finish == nil {

@@ -46,8 +46,8 @@ func tailChecksum(file io.ReaderAt, offset int64) (uint32, error) {
 
 // series names the files of one output: its path, then a.warc.gz's a-00001.warc.gz and so on.
 type series struct {
-	path       string
-	rotateSize int64
+	path    string
+	rotates bool
 }
 
 func (s series) name(part int) string {
@@ -88,7 +88,7 @@ func (s series) cutBack(at Position) (*os.File, error) {
 // removeAfter deletes the last part first. Parts are found by counting up, so an interruption must leave no gap.
 func (s series) removeAfter(part int) error {
 	last := part
-	for ; s.rotateSize > 0; last++ {
+	for ; s.rotates; last++ {
 		if _, err := os.Lstat(s.name(last + 1)); err != nil {
 			break
 		}

@@ -20,6 +20,9 @@ type sink struct {
 	file   *os.File
 	series series
 	part   int
+	// rotateSize may be zero, and lent is set if another closes the file.
+	rotateSize int64
+	lent       bool
 
 	// buffer[:whole] holds finished records.
 	buffer []byte
@@ -142,7 +145,7 @@ func (s *sink) size() int64 {
 	return s.written + int64(len(s.buffer))
 }
 
-func (s *sink) full() bool { return s.series.rotateSize > 0 && s.size() >= s.series.rotateSize }
+func (s *sink) full() bool { return s.rotateSize > 0 && s.size() >= s.rotateSize }
 
 func (s *sink) rotate() error {
 	if s.sync() != nil {
@@ -184,7 +187,7 @@ func (s *sink) close() error {
 		return nil
 	}
 	s.fail(s.sync())
-	if s.file != nil {
+	if s.file != nil && !s.lent {
 		s.fail(s.file.Close())
 	} else if s.device != nil {
 		s.fail(s.device.Close())

@@ -1,6 +1,7 @@
 package links
 
 import (
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -34,17 +35,33 @@ func (d *document) readHeaders(headers task.Header, at task.URL, isHTML bool) {
 	if !isHTML {
 		return
 	}
-	for _, link := range linkInHeader.FindAllStringSubmatch(strings.Join(headers["Link"], ","), -1) {
-		parameter := relParameter.FindStringSubmatch(link[2])
-		if parameter == nil {
-			continue
-		}
+	for ref, rel := range relations(headers) {
 		// Other relations there lead to APIs, and to other names of the same page.
-		rel := strings.Fields(strings.ToLower(parameter[1] + parameter[2]))
 		if role := linkRole(rel); role == Asset || slices.Contains(rel, "next") || slices.Contains(rel, "prev") {
-			add(link[1], role)
+			add(ref, role)
 		}
 	}
+}
+
+// relations yields each reference in the Link headers, with the words of its rel in lower case.
+func relations(headers task.Header) iter.Seq2[string, []string] {
+	return func(yield func(string, []string) bool) {
+		for _, link := range linkInHeader.FindAllStringSubmatch(strings.Join(headers["Link"], ","), -1) {
+			if parameter := relParameter.FindStringSubmatch(link[2]); parameter != nil && !yield(link[1], strings.Fields(strings.ToLower(parameter[1]+parameter[2]))) {
+				return
+			}
+		}
+	}
+}
+
+// NextInHeaders returns the reference that a Link header names as the next page, or "".
+func NextInHeaders(headers task.Header) string {
+	for ref, rel := range relations(headers) {
+		if slices.Contains(rel, "next") {
+			return ref
+		}
+	}
+	return ""
 }
 
 var refresh = regexp.MustCompile(`(?is)^(\s*[\d.]+\s*[;,\s]\s*)(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*))`)

@@ -92,7 +92,7 @@ func (d *Downloader) check(settings *fetcher.Render) error {
 func (d *Downloader) prepare(r *fetcher.Request, settings *fetcher.Render) error {
 	if since := r.Task.Since; since != nil {
 		unconditional := *r.Task
-		unconditional.Since, r.Task = &task.Validators{Digest: since.Digest}, &unconditional
+		unconditional.Since, r.Task = since.Unconditional(), &unconditional
 	}
 	return d.check(settings)
 }

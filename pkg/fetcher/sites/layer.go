@@ -57,6 +57,9 @@ func (l Layer) settings() (*yaml.Node, error) {
 	return strictyaml.Expand(&stored.Settings, new(4*maxLayerBytes))
 }
 
+// NamesBudget reports whether the layer may put its sites in a budget.
+func (l Layer) NamesBudget() bool { return bytes.Contains(l, []byte("budget:")) }
+
 func encode[T storedLayer | *yaml.Node](document T) []byte {
 	var out bytes.Buffer
 	e := yaml.NewEncoder(&out)

@@ -197,3 +197,12 @@ func tighten(s, other *fetcher.Settings) {
 func settingsError(cause error) error {
 	return &task.Error{Kind: task.KindSettings, Message: cause.Error(), Unsent: true}
 }
+
+// Covering lists the patterns whose layers can apply to a host or pattern.
+func Covering(pattern string) []string {
+	patterns := []string{Defaults, pattern}
+	for suffix := range suffixes(strings.TrimPrefix(pattern, "*")) {
+		patterns = append(patterns, "*"+suffix)
+	}
+	return patterns
+}

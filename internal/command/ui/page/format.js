@@ -10,6 +10,12 @@ export function duration(seconds) {
   return `${count(Math.floor(s / 86400))} days`;
 }
 
+/** @param {number} seconds */
+export const brief = (seconds) => (seconds < 1 ? `${count(seconds * 1000)} ms` : seconds < 60 ? `${count(seconds)} s` : duration(seconds));
+
+/** @param {number} rate */
+export const perSecond = (rate) => (rate > 0 ? `${rate < 0.1 ? rate.toFixed(2) : count(rate)}/s` : "–");
+
 /**
  * Makes visible the characters that could hide or reorder text from the web.
  * @param {string} text

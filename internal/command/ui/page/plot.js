@@ -1,35 +1,48 @@
-import { byId } from "./dom.js";
-import { count, duration, sum, unsuccessful } from "./format.js";
+import { element } from "./dom.js";
+import { count, duration } from "./format.js";
 
 const LONGEST_SECONDS = 600;
 const SMOOTHING_SECONDS = 5;
+/** After a longer silence, nothing is known of when the results came. */
+const GAP_SECONDS = 6;
 
-/** @typedef {{ at: number, all: number, bad: number }} Point Rates, at a time in seconds. */
+/** @typedef {{ at: number, all: number, bad: number, line: number }} Point Rates, at a time in seconds. Only the points of one line are joined. */
 
 /** @type {Point[]} */
 let points = [];
-/** @type {{ at: number, jobs: Map<string, JobStatus> }[]} */
+/** @type {{ at: number, totals: Totals }[]} */
 let recent = [];
+let line = 0;
+
+/** Ends the line, as the page has lost touch. */
+export function interrupt() {
+  recent = [];
+  line++;
+}
 
 /**
  * Adds a point: what the jobs have gained in the last few seconds.
  * @param {number} at
- * @param {JobStatus[]} jobs
+ * @param {Totals} totals
  */
-export function record(at, jobs) {
-  if (at <= (recent.at(-1)?.at ?? 0)) return;
+export function record(at, totals) {
+  const last = recent.at(-1);
+  if (last && at <= last.at) return;
+  if (last && (at - last.at > GAP_SECONDS || totals.done < last.totals.done)) interrupt(); // it falls when a job is retried or removed
   while (recent.length > 1 && at - recent[1].at >= SMOOTHING_SECONDS) recent.shift();
   const [earlier] = recent;
-  recent.push({ at, jobs: new Map(jobs.map((job) => [job.name, job])) });
+  recent.push({ at, totals });
   if (!earlier) return;
-  /** @param {(job: JobStatus) => number} total It falls when a job is retried or made anew. */
-  const rate = (total) =>
-    sum(jobs, (job) => {
-      const before = earlier.jobs.get(job.name);
-      return Math.max(total(job) - (before ? total(before) : 0), 0);
-    }) / (at - earlier.at);
-  points = [...points.filter((point) => at - point.at <= LONGEST_SECONDS), { at, all: rate((job) => job.done), bad: rate(unsuccessful) }];
+  /** @param {"done" | "ever_unsuccessful"} name */
+  const rate = (name) => Math.max(totals[name] - earlier.totals[name], 0) / (at - earlier.at);
+  points = [...points.filter((point) => at - point.at <= LONGEST_SECONDS), { at, line, all: rate("done"), bad: rate("ever_unsuccessful") }];
 }
+
+export const figure = () =>
+  element("figure", {},
+    element("figcaption", {}, element("h2", {}, "Results a second"), element("span.key", {}, "all"), element("span.key.bad", {}, "unsuccessful")),
+    shape("svg", { id: "plot", role: "img", "aria-label": "Results a second while this view has been open", "data-drawn": "" }),
+  );
 
 /**
  * @param {string} tag
@@ -50,7 +63,8 @@ function roundUp(value) {
 }
 
 export function draw() {
-  const plot = byId("plot");
+  const plot = document.getElementById("plot");
+  if (!plot) return;
   const { width, height } = plot.getBoundingClientRect();
   const [left, right, top, bottom] = [48, width - 2, 8, height - 20];
   const now = points.at(-1)?.at ?? 0;
@@ -61,11 +75,12 @@ export function draw() {
   /** @param {number} rate */
   const y = (rate) => bottom - (Math.min(rate, ceiling) / ceiling) * (bottom - top);
   /** @param {"all" | "bad"} name */
-  const series = (name) => {
-    const line = points.map((point) => `${x(point.at)},${y(point[name])}`).join(" ");
-    const area = `${x(points[0].at)},${bottom} ${line} ${right},${bottom}`;
-    return shape("g", { class: name }, shape("polygon", { points: area }), shape("polyline", { points: line }));
-  };
+  const series = (name) =>
+    [...Map.groupBy(points, (point) => point.line).values()].map((joined) => {
+      const path = joined.map((point) => `${x(point.at)},${y(point[name])}`).join(" ");
+      const area = `${x(joined[0].at)},${bottom} ${path} ${x(joined[joined.length - 1].at)},${bottom}`;
+      return shape("g", { class: name }, shape("polygon", { points: area }), shape("polyline", { points: path }));
+    });
   plot.replaceChildren(
     ...[0, ceiling / 2, ceiling].flatMap((rate) => [
       shape("line", { x1: left, x2: right, y1: y(rate), y2: y(rate) }),
@@ -74,7 +89,7 @@ export function draw() {
     shape("text", { x: left, y: height - 4 }, `${duration(span)} ago`),
     shape("text", { x: x(now - span / 2), y: height - 4, "text-anchor": "middle" }, `${duration(span / 2)} ago`),
     shape("text", { x: right, y: height - 4, "text-anchor": "end" }, "now"),
-    ...(points.some((point) => point.bad > 0) ? [series("bad")] : []),
-    ...(points.length > 0 ? [series("all")] : []),
+    ...(points.some((point) => point.bad > 0) ? series("bad") : []),
+    ...series("all"),
   );
 }
