@@ -34,6 +34,8 @@ var scenarios = []scenario{
 	{name: "start", run: (*bench).start},
 	{name: "latency", run: (*bench).latency},
 	{name: "idle", run: (*bench).idle},
+	{name: "api", run: (*bench).api, asked: true},
+	{name: "console", run: (*bench).console, asked: true},
 	{name: "features", run: (*bench).features, asked: true},
 	{name: "million", run: (*bench).million, asked: true},
 	{name: "backlog", run: (*bench).backlog, asked: true},

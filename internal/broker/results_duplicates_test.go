@@ -148,13 +148,12 @@ func TestAGroupEndsThoughADuplicateThatItHeldIsRemoved(t *testing.T) {
 	f.storeLate(success("a"))
 	must(f.store(success("b")))
 	group := must(f.Results.JoinGroup(f.ctx, "j", "g", ResultFilter{}))
-	var held []jetstream.Msg
+	var held []Leased
 	for len(held) < 3 {
 		held = append(held, must(group.Fetch(f.ctx, GroupBatch))...)
 	}
 	f.removeDuplicates()
 	equal(t, "results", f.resultIDs(), "a b")
-	f.ok(held[0].DoubleAck(f.ctx))
-	f.ok(held[2].DoubleAck(f.ctx))
+	f.ok(f.Results.Settle(f.ctx, "j", "g", []string{held[0].Receipt, held[2].Receipt}, Stored))
 	testenv.Eventually(t, "the group is drained", func() bool { return must(group.Drained(f.ctx)) })
 }

@@ -27,7 +27,7 @@ func TestAResultSaysWhetherThePageHasChanged(t *testing.T) {
 		s, r := get, answer(c.status).Response
 		s.Task.Since, r.Validators = c.since, c.seen
 		FillResult(r, &s, task.URL{Scheme: "http", Host: "a", Target: "/"}, noon)
-		got := fmt.Sprint(r.Outcome, " ", r.Validators)
+		got := fmt.Sprintf("%s {%s %s %s}", r.Outcome, r.ETag, r.LastModified, r.Digest)
 		if r.Changed != nil {
 			got += fmt.Sprint(" ", *r.Changed)
 		}

@@ -41,6 +41,11 @@ func (c *caller) send(t *rapid.T, r Request) *Reply {
 // comparable prints a reply without what depends on the store's clock.
 func (r Reply) comparable() string {
 	slices.SortFunc(r.Lanes, func(a, b count) int { return strings.Compare(a.Lane, b.Lane) })
+	for i := range r.Peeks {
+		if p := &r.Peeks[i]; max(p.Highest-int64(r.Now), int64(r.Now)-p.Highest) < int64(time.Hour/time.Microsecond) {
+			p.Highest = 0 // a reservation, by each store's own clock
+		}
+	}
 	return fmt.Sprintf("live %v leader %v sessions %d lanes %v verdicts %q current %q reads %q notes %q picks %+v peeks %+v",
 		r.Session != 0, r.Leader, len(r.Sessions), r.Lanes, r.Verdicts, r.Current, r.Reads, r.Notes, r.Picks, r.Peeks)
 }

@@ -157,7 +157,7 @@ func TestStatusDoesNotCountLateDuplicates(t *testing.T) {
 			return must(b.Results.Store(r.ctx, "site", result, func() broker.Failure { return broker.Failure{} }))
 		})
 	}
-	if job := r.job(); job.Phase != client.Running || job.Done != 2 {
+	if job := r.job(); job.Left != 1 || job.Done != 2 {
 		t.Errorf("while it runs: %+v", job)
 	}
 	r.ok(r.tasks().Purge(r.ctx))

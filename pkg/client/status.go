@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -176,8 +177,13 @@ func (c *Client) countDone(ctx context.Context, job string, sites []SiteStatus) 
 
 func (s *Status) absorb(report *broker.Report, only string) {
 	s.Workers, s.Notices, s.SitesKnown = append(s.Workers, report.Workers...), append(s.Notices, report.Notices...), report.Surveyed
+	unfinished := map[string]bool{}
+	for _, job := range s.Jobs {
+		unfinished[job.Name] = job.Left > 0
+	}
 	for _, site := range report.Sites {
-		if only == "" || site.Jobs[only] > 0 {
+		// The schedule keeps a removed job's tasks until their site's next turn.
+		if maps.DeleteFunc(site.Jobs, func(job string, _ int) bool { return only == "" && !unfinished[job] }); only == "" && len(site.Jobs) > 0 || site.Jobs[only] > 0 {
 			s.Sites = append(s.Sites, site)
 		}
 	}

@@ -12,6 +12,9 @@ import (
 func draw[T Task | FetchResult](t *rapid.T) *T {
 	message := new(T)
 	fill(t, reflect.ValueOf(message).Elem())
+	if r, isResult := any(message).(*FetchResult); isResult {
+		r.Overflow = nil // it stands in for Extracted only within NATS
+	}
 	return message
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"regexp"
 	"strings"
 	"sync/atomic"
 
@@ -39,7 +40,7 @@ func controlStallsNoOtherJob(m *member) {
 	m.await("one site is done", func() bool { return m.status().Done == 5 })
 	m.await("status says why the other waits", func() bool {
 		stdout, _ := m.run(0, m.on("status"))
-		return strings.Contains(stdout, web.Hosts[1]+"  5") && strings.Contains(stdout, "paused") && strings.Contains(stdout, "5 of 10")
+		return regexp.MustCompile(web.Hosts[1]+` .* 5 .*the site is paused`).MatchString(stdout) && strings.Contains(stdout, "5 of 10")
 	})
 	m.run(0, m.on("cancel"))
 	results := m.results(3, m.on("results --follow"))

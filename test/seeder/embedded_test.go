@@ -5,7 +5,9 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -59,7 +61,7 @@ func TestAFinishedRunFetchesAnew(t *testing.T) {
 		u.leftNothing()
 	}
 	equal(u, "results kept", len(u.results(0, "results --job j --follow --data d")), 4)
-	u.says(2, "retry --job j --data d", "needs a fleet")
+	u.says(2, "pause --job j --data d", "needs a fleet")
 }
 
 func TestAnInterruptedJobCanBeReadAndDropped(t *testing.T) {
@@ -158,4 +160,21 @@ func TestDryRunSendsNothing(t *testing.T) {
 	u.says(0, "add --dry-run urls.txt", "default site settings", "2.2s")
 	equal(u, "requests", len(web.Visits()), 0)
 	u.leftNothing()
+}
+
+func TestAnEmbeddedJobIsRetried(t *testing.T) {
+	u := alone(t)
+	var mended atomic.Bool
+	web := testenv.StartWeb(t, 2, func(w http.ResponseWriter, r *http.Request) {
+		if status := map[string]int{"/p/0": 403, "/p/1": 404}[r.URL.Path]; status != 0 && !mended.Load() {
+			w.WriteHeader(status)
+		}
+	})
+	u.write("urls.txt", web.URLs(3)...)
+	u.says(3, "fetch --job j --data d --delay 0 --log-level debug urls.txt", web.Origins[1]+"/p/2")
+	stdout, _ := u.run(0, "status --job j --data d")
+	equal(u, "rows of failures", len(regexp.MustCompile(`127.0.1.[12] .*status 40[34]`).FindAllString(stdout, -1)), 4)
+	mended.Store(true)
+	u.says(3, "retry --job j --data d --delay 0 --status 403 --site "+web.Hosts[0], "queued 1 task again")
+	equal(u, "failures left", len(u.results(3, "results --job j --data d --kind status")), 3)
 }

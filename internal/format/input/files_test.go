@@ -11,6 +11,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
+	"github.com/xuri/excelize/v2"
+
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
@@ -75,7 +77,9 @@ func TestBadLinesAndFiles(t *testing.T) {
 		{"a.csv", "from,to\n" + good + "," + good, `error: a.csv: line 2: columns 1 ("from") and 2 ("to") both hold URLs: choose one with --column`},
 		{"a.csv", "name,price\nx,1\n", "error: a.csv: no column up to line 2 holds a URL…"},
 		{"a.csv", "url,caf\xe9\n", "error: a.csv: in the header, the text is not UTF-8…"},
-		{"a.json", "[\n{\"url\":1}]", "error: a.json: line 1: JSON input has one task a line…"},
+		{"a.json", "[\n{\"url\":1}]", "!a.json, entry 1: field…"},
+		{"a.json", "\ufeff [\r\n\"" + good + "\",\r\n{\"url\": \"" + good + "\"}]\r\n", good + "\n" + good},
+		{"a.json", `["` + good + `", {"url"`, good + "\nerror: a.json: …"},
 		{"a.xlsx", "PK\x03\x04\x14\x00", "error: a.xlsx: this is not a text file…"},
 		{"a.html", "<html></html>", "error: a.html: not a sitemap…"},
 		{"a.xml", "<urlset><url><loc>" + good + "</loc></url>\n<url><loc>" + good, good + "\nerror: a.xml: it is cut short: <urlset> is still open on line 2"},
@@ -144,4 +148,19 @@ func FuzzRead(f *testing.F) {
 			must(task.DecodeTask(must(task.AppendTask(nil, got))))
 		}
 	})
+}
+
+func TestWorkbooks(t *testing.T) {
+	const good = "https://a.example/"
+	book := excelize.NewFile()
+	defer book.Close()
+	saved := func() string { return save("a.xlsx", must(book.WriteToBuffer()).String()) }
+	must(0, book.SetCellStr("Sheet1", "A1", "Notes"))
+	must(book.NewSheet("Shops"))
+	for cell, text := range map[string]string{"A1": "Shops, May", "A3": "sku", "B3": "URL", "C3": "note", "A4": "007", "B4": " " + good, "C4": "a,\"b\"", "B6": good} {
+		must(0, book.SetCellStr("Shops", cell, text))
+	}
+	expect(t, "one sheet with URLs", describe(readAll(Options{}, saved())), good+` {"sku":"007","note":"a,\"b\""}`+"\n"+good+"…")
+	must(0, book.SetCellStr("Sheet1", "A2", good))
+	expect(t, "two", describe(readAll(Options{}, saved())), "error: a.xlsx: the sheets…")
 }
