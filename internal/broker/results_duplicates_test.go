@@ -66,7 +66,7 @@ func TestLateDuplicatesGoWithTheirFailuresAndBodies(t *testing.T) {
 	equal(t, "the failure's result", must(f.Results.Failures(f.ctx, "j", failures[0], 0, 10))[0].Result, 2)
 	equal(t, "calls once checked", f.calls(func() { f.ok(f.Results.RemoveDuplicates(f.ctx, f.job)) }), 1)
 
-	f.Bodies.Attach(f.ctx, inHand)
+	f.ok(f.Bodies.Attach(f.ctx, inHand))
 	equal(t, "body of a duplicate in a reader's hand", len(must(io.ReadAll(must(inHand.Page.OpenStored())))), 3*chunkBytes)
 	f.ok(f.Bodies.ClearUploads(f.ctx, "j", 0))
 	equal(t, "chunks", f.stored(bodiesStream), 3)

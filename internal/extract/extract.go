@@ -100,8 +100,8 @@ func (p *Page) describe(found *task.Extracted) (isArticle bool) {
 			name := strings.ToLower(cmp.Or(attributeOf(n, "name"), attributeOf(n, "property"), attributeOf(n, "http-equiv")))
 			meta[name] = cmp.Or(meta[name], attributeOf(n, "content"))
 		case atom.Link:
-			if url, isWeb := "", false; found.Canonical == "" && hasWord(n, "rel", "canonical") {
-				if url, isWeb = p.absolute(attributeOf(n, "href")); isWeb {
+			if found.Canonical == "" && hasWord(n, "rel", "canonical") {
+				if url, isWeb := p.absolute(attributeOf(n, "href")); isWeb {
 					found.Canonical = url
 				}
 			}

@@ -76,8 +76,8 @@ func TestFields(t *testing.T) {
 		r, want := page(c.contentType, c.body), task.Extraction{Select: map[string]string{c.key: c.selector}}
 		Open(r).Extract(want, nil)
 		stored := must(task.DecodeResult(must(task.AppendResult(nil, r))))
-		if got := asJSON(stored.Extracted); got != `{"fields":{"f":`+c.want+"}}" || want.Check() != nil || (c.want == "null") != (len(stored.Extracted.Unmatched()) == 1) {
-			t.Errorf("%s: %s, not %s (%v)", c.selector, got, c.want, want.Check())
+		if got := asJSON(stored.Extracted); got != `{"fields":{"f":`+c.want+"}}" || want.CheckExtraction() != nil || (c.want == "null") != (len(stored.Extracted.Unmatched()) == 1) {
+			t.Errorf("%s: %s, not %s (%v)", c.selector, got, c.want, want.CheckExtraction())
 		}
 	}
 }

@@ -59,8 +59,8 @@ func (e Extraction) Or(defaults Extraction) Extraction {
 // FieldName splits a key of Select.
 func FieldName(key string) (name string, all bool) { return strings.CutSuffix(key, "[]") }
 
-// Check refuses an unknown kind of content, and a selector or pattern that cannot be read.
-func (e Extraction) Check() error {
+// CheckExtraction refuses an unknown kind of content, and a selector or pattern that cannot be read.
+func (e Extraction) CheckExtraction() error {
 	if !e.Wanted() {
 		return nil
 	}

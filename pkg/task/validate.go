@@ -57,7 +57,7 @@ func (t *Task) Validate() (URL, error) {
 	case t.Downloader != "" && !ValidName(t.Downloader):
 		return u, fmt.Errorf("%.40q is not the name of a downloader", t.Downloader)
 	}
-	return u, errors.Join(t.checkHeaders(), t.checkCharsets(), CheckProxy(t.Proxy), t.Crawl.check(), t.Render.check(), t.Extraction.Check())
+	return u, errors.Join(t.checkHeaders(), t.checkCharsets(), CheckProxy(t.Proxy), t.Crawl.check(), t.Render.check(), t.CheckExtraction())
 }
 
 func (t *Task) checkHeaders() error {

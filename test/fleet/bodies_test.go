@@ -75,7 +75,7 @@ func TestALargeBodyArrivesWholeAndAStoppedWorkersChunksAreCleared(t *testing.T) 
 	f.must(b.Bodies.ClearUploads(f.ctx, "j", 0))
 	equal(f, "chunks of a lapsed upload", extraChunks(), 0)
 
-	b.Bodies.Attach(f.ctx, whole)
+	f.must(b.Bodies.Attach(f.ctx, whole))
 	if got, err := whole.Page.Bytes(); err != nil || !bytes.Equal(got, file) {
 		t.Errorf("read %d of %d bytes, or other ones: %v", len(got), len(file), err)
 	}

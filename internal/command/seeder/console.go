@@ -17,6 +17,7 @@ import (
 // console keeps data, messages and the progress line from writing over each other.
 type console struct {
 	quiet bool
+	level slog.Level
 	// live is set if standard error is a terminal, and screen if standard output is.
 	live, screen bool
 	// visible, if standard output is any terminal, is where data goes.
@@ -126,8 +127,8 @@ func (c *console) progress(line string) {
 // consoleHandler shows the log of the client and the embedded worker as plain messages.
 type consoleHandler struct{ console *console }
 
-func (consoleHandler) Enabled(_ context.Context, level slog.Level) bool {
-	return level >= slog.LevelInfo
+func (h consoleHandler) Enabled(_ context.Context, level slog.Level) bool {
+	return level >= h.console.level
 }
 func (h consoleHandler) WithAttrs([]slog.Attr) slog.Handler { return h }
 func (h consoleHandler) WithGroup(string) slog.Handler      { return h }
@@ -137,6 +138,8 @@ func (h consoleHandler) Handle(_ context.Context, record slog.Record) error {
 	record.Attrs(func(a slog.Attr) bool {
 		if a.Key == "error" {
 			message += " (" + a.Value.String() + ")"
+		} else if record.Level < slog.LevelInfo {
+			message += " " + a.String()
 		}
 		return true
 	})

@@ -57,6 +57,7 @@ Each connection flag has a variable: --nats is FETCHPOINT_NATS.`,
 		f.StringVar(&s.data, "data", "", "`DIR` that keeps embedded jobs and their results, in place of --nats")
 	})
 	flags.BoolVarP(&s.console.quiet, "quiet", "q", false, "show no progress or summary")
+	flags.TextVar(&s.console.level, "log-level", slog.LevelInfo, "least `LEVEL` that is logged; debug has each request of an embedded run")
 	cobra.EnableCommandSorting = false
 	root.AddCommand(s.fetchCommand(), s.addCommand(), s.resultsCommand(), s.statusCommand(), s.serveCommand(), s.uiCommand(), s.sitesCommand())
 	root.AddCommand(s.controlCommands()...)

@@ -101,9 +101,9 @@ func (c *checker) values(s *fetcher.Settings) {
 	c.note("proxy.provider", name(cmp.Or(s.Proxy.Provider, "unset")))
 	c.note("proxy.rest", between(s.Proxy.Rest, 0, maxDuration))
 
-	c.note("extract", task.Extraction{Extract: s.Extract}.Check())
-	c.note("select", task.Extraction{Select: s.Select}.Check())
-	c.note("ignore", task.Extraction{Ignore: s.Ignore}.Check())
+	c.note("extract", task.Extraction{Extract: s.Extract}.CheckExtraction())
+	c.note("select", task.Extraction{Select: s.Select}.CheckExtraction())
+	c.note("ignore", task.Extraction{Ignore: s.Ignore}.CheckExtraction())
 
 	c.note("render.wait", oneOf("value", s.Render.Wait, fetcher.WaitLoad, fetcher.WaitIdle))
 	for _, kind := range s.Render.Skip {
