@@ -32,8 +32,9 @@ type laneDirectory struct {
 
 type laneEntry struct {
 	Lane
-	set   string
-	tasks int64
+	// set has the lane's sites, and later its job's parcels that are not yet due.
+	set, later string
+	tasks      int64
 }
 
 func (d *laneDirectory) absorb(r *Reply) {
@@ -52,7 +53,7 @@ func (d *laneDirectory) add(set string, tasks int64) {
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.set, b.set))
 	})
 	if ok && !found {
-		d.lanes = slices.Insert(d.lanes, i, laneEntry{lane, set, tasks})
+		d.lanes = slices.Insert(d.lanes, i, laneEntry{lane, set, laterSet(lane.Job), tasks})
 	}
 }
 
@@ -170,11 +171,10 @@ func (s *Scheduler) claimPicked() {
 
 // addHousekeeping has the leader queue parcels that have come due, forget idle sites and see to stray parcels.
 func (s *Scheduler) addHousekeeping(b *batch) {
-	var jobs []string
+	now, picked := s.Now(), map[string]bool{}
 	for _, lane := range s.lanes.lanes {
-		if !slices.Contains(jobs, lane.Job) {
-			jobs = append(jobs, lane.Job)
-			set := laterSet(lane.Job)
+		if set := lane.later; s.lanes.waits[set] <= now && !picked[set] {
+			picked[set] = true
 			s.addPick(b, pick{Set: set, Limit: housekeepingBatch, Free: true, Early: s.config.Job(lane.Job) == Cancelled},
 				func(name, _ string) { s.promote(set, name) })
 		}

@@ -36,7 +36,7 @@ func TestValidatorsComeBack(t *testing.T) {
 				want[r.URL] = r.Validators
 			}
 		}
-		path := top + "/" + rapid.SampledFrom([]string{"a.jsonl", "a.msgpack", "a.msgpack.gz", "a.csv", "a/"}).Draw(t, "name")
+		path := top + "/" + rapid.SampledFrom([]string{"a.jsonl", "a.msgpack", "a.msgpack.gz", "a.csv", "a.parquet", "a/"}).Draw(t, "name")
 		writeAll(Options{Path: path}, results...)
 		if got, err := readValidators(path); err != nil || !maps.Equal(got, want) {
 			t.Fatalf("got %v, %v; want %v", got, err, want)

@@ -48,7 +48,7 @@ func Parse(text string) (Selector, error) {
 	switch {
 	case err == nil:
 		s.CSS, s.Parts = group, len(strings.Fields(child.ReplaceAllString(css, ">")))
-	case !plainPath.MatchString(text):
+	case !plainPath.MatchString(text) || text[0] == '@':
 		return s, fmt.Errorf("%.80q is neither CSS (%w) nor a JSON path", text, err)
 	}
 	return s, nil
