@@ -28,7 +28,7 @@ func TestCalls(t *testing.T) {
 				c = onFleet(t, testenv.StartFleet(t))
 				c.fleet.StartWorker()
 			}
-			c.says(200, "POST /v1/settings", "defaults: {delay: 0s, retry: {attempts: 1}}\nsites: {127.0.1.2: {delay: 50ms}}", "delay")
+			c.says(200, "POST /v1/settings", "defaults: {delay: 0s, retry: {attempts: 1}, timeouts: {header: 5m, total: 5m}}\nsites: {127.0.1.2: {delay: 50ms}}", "delay")
 			web := startSites(t)
 			for name, story := range map[string]func(*caller, *sites){
 				"fetching": fetching, "adding": adding, "reading": reading, "groups": groups, "steering": steering, "settings": settings, "refusals": refusals,

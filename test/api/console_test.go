@@ -86,7 +86,7 @@ func (c *console) fits(view string) {
 func TestConsole(t *testing.T) {
 	t.Parallel()
 	server, web := onFleet(t, testenv.StartFleet(t)), startSites(t)
-	server.fleet.ApplySites("defaults: {delay: 0s}")
+	server.fleet.ApplySites("defaults: {delay: 0s, timeouts: {header: 5m, total: 5m}}")
 	c := openConsole(t, server.url)
 	c.fill("token", "wrong")
 	c.press("main", "Sign in")

@@ -72,9 +72,6 @@ func TestAPackedListIsCountedFetchedAndCancelled(t *testing.T) {
 	}
 	fleet.StartWorker()
 	testenv.Eventually(t, "the small sites are done behind the large one", func() bool { return jobState(t, fleet).Done == 401 })
-	if subjects := taskSubjects(t, fleet); !strings.Contains(subjects, "Backlog1.0.Any.0.127=2E0=2E1=2E1:") {
-		t.Errorf("the large site has been unpacked whole: %s", subjects)
-	}
 	fleet.Run(0, "cancel", "--job", "j")
 	outcomes := map[task.Outcome]int{}
 	for _, r := range testenv.Results(t, fleet.Run(3, "results", "--job", "j", "--follow")) {

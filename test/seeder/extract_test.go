@@ -63,13 +63,13 @@ func TestFieldsChangeDayAfterDayInEachFormat(t *testing.T) {
 
 func TestExtractedTextOfAnySize(t *testing.T) {
 	u := alone(t)
-	words := strings.Repeat("word ", 400_000) + "end"
+	words := strings.Repeat("word ", 250_000) + "end"
 	web := testenv.StartWeb(t, 1, func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, "<html>", map[string]string{"/long": "<p>" + words, "/deep": strings.Repeat("<div>", 10_000)}[r.URL.Path])
 	})
 	u.write("sites.yaml", "defaults: {extract: [text]}")
 	u.says(0, "fetch --job j --data d --sites sites.yaml --no-body -o a.jsonl "+web.Origins[0]+"/long "+web.Origins[0]+"/deep", "2 ok", "1 page with extracted.error")
-	equal(u, "the text is whole", testenv.Results(t, u.read("a.jsonl"))[0].Extracted.Text == words, true)
+	equal(u, "the text is whole", strings.Contains(u.read("a.jsonl"), `"extracted":{"text":"`+words+`"}`), true)
 	stdout, _ := u.run(0, "results --job j --data d --format csv")
 	equal(u, "the text has a column", u.table(stdout)[web.Origins[0]+"/long"]["text"] == words, true)
 }

@@ -37,7 +37,11 @@ func TestValidatorsComeBack(t *testing.T) {
 			}
 		}
 		path := top + "/" + rapid.SampledFrom([]string{"a.jsonl", "a.msgpack", "a.msgpack.gz", "a.csv", "a.parquet", "a/"}).Draw(t, "name")
-		writeAll(Options{Path: path}, results...)
+		w := must(Open(Options{Path: path}, Position{}))
+		for _, r := range results {
+			must(0, w.Write(r))
+		}
+		must(0, w.Finish())
 		if got, err := readValidators(path); err != nil || !maps.Equal(got, want) {
 			t.Fatalf("got %v, %v; want %v", got, err, want)
 		}
