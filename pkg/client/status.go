@@ -222,7 +222,8 @@ func (j *JobStatus) estimate(lanes []broker.LaneReport, sites []SiteStatus) {
 		scheduled, dueSites, seconds = scheduled+lane.Tasks, dueSites+lane.DueSites, max(seconds, lane.DueIn)
 	}
 	// The schedule counts tasks as left until their lease ends, so the seeders' count is better where there is one.
-	if j.uncounted {
+	const leaseSeconds = 3
+	if lag := min(int64(j.Rate*leaseSeconds), j.Done); j.uncounted && (j.Left == 1 || scheduled+j.packed > j.Left+lag) {
 		j.Left = max(j.Left, scheduled+j.packed)
 	}
 	for _, site := range sites {

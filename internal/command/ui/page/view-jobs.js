@@ -17,7 +17,7 @@ export async function jobsView(route) {
     "Results a second": count(totals.rate),
     "Tasks left": count(totals.left),
     Done: count(totals.done),
-    [totals.expired > 0 ? "Unsuccessful, of those kept" : "Unsuccessful"]: count(totals.unsuccessful),
+    [totals.expired > 0 ? "Unsuccessful, kept" : "Unsuccessful"]: count(totals.unsuccessful),
   };
   const none = search ? "No job has such a name." : `No jobs. ${session.writes ? "Start one under New job." : "Queue one with: seeder add --job NAME urls.txt"}`;
   return [
