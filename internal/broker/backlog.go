@@ -47,7 +47,7 @@ func (c *conn) segmentSubject(job, label string) string {
 
 // WorkingSet describes the task stream.
 type WorkingSet struct {
-	// Target is about how many parcels it should hold. Parcels and Sites are upper bounds on what it does.
+	// Target is about how many parcels it should hold. Parcels is about how many it does, and Sites is at least theirs.
 	Target, Parcels, Sites int
 	// Cramped is set if its limits leave no room to unpack in, and Full while it is at three quarters of them.
 	Cramped, Full bool
@@ -79,11 +79,46 @@ func (b Backlog) WorkingSet(ctx context.Context) (WorkingSet, error) {
 	}
 	target, _ := strconv.Atoi(info.Config.Metadata[workingSetKey])
 	limits, state := &info.Config, &info.State
+	target, parcels := cmp.Or(max(target, 0), defaultWorkingSet), int(state.Msgs)
+	if parcels > target/2 {
+		others, err := b.countOthers(ctx, parcels)
+		if parcels = max(parcels-others, 0); err != nil {
+			return WorkingSet{}, err
+		}
+	}
 	return WorkingSet{
-		Target: cmp.Or(max(target, 0), defaultWorkingSet), Parcels: int(state.Msgs), Sites: int(state.NumSubjects), MaxMessage: b.maxMessage(),
+		Target: target, Parcels: parcels, Sites: min(int(state.NumSubjects), parcels), MaxMessage: b.maxMessage(),
 		Cramped: limits.MaxMsgs > 0 || limits.MaxBytes > 0 && limits.MaxBytes < 64<<20,
 		Full:    limits.MaxBytes > 0 && int64(state.Bytes) > limits.MaxBytes/4*3,
 	}, nil
+}
+
+// timedCount is a count that is too costly to make for each question.
+type timedCount struct {
+	count int
+	at    time.Time
+}
+
+// countOthers returns how many of the task stream's messages are no parcels. Segments and the seen
+// sets of crawls can be millions, and unpacking would never begin if it waited for them to go.
+func (b Backlog) countOthers(ctx context.Context, all int) (int, error) {
+	if known := b.otherMessages.Load(); known != nil && time.Since(known.at) < 2*time.Second {
+		return known.count, nil
+	}
+	first, rest, err := b.batch(ctx, b.tasksStream(), b.subject("tasks", ">"), 1, 1)
+	if err != nil {
+		return 0, err
+	}
+	markers, err := b.subjects(ctx, b.tasksStream(), Marker(b.namespace, "*").Subject)
+	if err != nil {
+		return 0, err
+	}
+	others := all - len(first) - int(rest)
+	for _, count := range markers {
+		others += int(count)
+	}
+	b.otherMessages.Store(&timedCount{max(others, 0), time.Now()})
+	return max(others, 0), nil
 }
 
 // Shelves has the labels of the segments of each job that has a marker.

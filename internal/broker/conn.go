@@ -36,7 +36,9 @@ type conn struct {
 	copies atomic.Int64
 	// These are zero until the server has refused a batch, or a stream of some size.
 	learntBatchLimit, refusedBytes atomic.Int64
-	groups                         groupCommits
+	// otherMessages counts what the task stream holds besides parcels.
+	otherMessages atomic.Pointer[timedCount]
+	groups        groupCommits
 
 	// seenStreams has the streamKey of each job stream that was there when last used.
 	seenStreams sync.Map

@@ -77,15 +77,15 @@ var commonFaults = []fault{
 var serverFaults = []fault{
 	{"account out of storage", natsPart, time.Second, 2 * lease, func(r *rig, _ int) func() {
 		r.limitAccount("1KB", 20)
-		return func() { r.limitAccount("3GB", 20) }
+		return func() { r.limitAccount("1GB", 20) }
 	}},
 	{"account out of consumers", natsPart, lease, 2 * lease, func(r *rig, victim int) func() {
-		r.limitAccount("3GB", 1)
+		r.limitAccount("1GB", 1)
 		for _, relay := range r.workers[victim].nats { // so that it needs new ones
 			relay.Reset()
 			relay.Mend()
 		}
-		return func() { r.limitAccount("3GB", 20) }
+		return func() { r.limitAccount("1GB", 20) }
 	}},
 }
 

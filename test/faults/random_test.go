@@ -59,8 +59,9 @@ func schedule(random *rand.Rand, count, fleets int) (plans []plan) {
 		return []plan{{1, all[5:13]}, {1, slices.Concat(all[13:], serverFaults)}, {3, append([]fault{nodeLost}, all[:5]...)}}
 	}
 	clusterDeck := append(slices.Repeat([]fault{nodeLost}, len(commonFaults)/3), commonFaults...)
+	upTo := func(fleet int) int { return count * (2*fleet - fleet/3) / (2*fleets - fleets/3) } // a cluster takes twice as long over a fault
 	for i := range fleets {
-		share := count*(i+1)/fleets - count*i/fleets
+		share := upTo(i+1) - upTo(i)
 		if i%3 == 2 {
 			plans = append(plans, plan{3, deal(random, clusterDeck, share)})
 		} else {

@@ -114,7 +114,7 @@ func (r *rig) startNATS(nodes int) {
 			stores = append(stores, r.t.TempDir())
 		}
 	}
-	r.natsConfig = testenv.WriteFile(r.t, "nats.conf", fmt.Sprintf(natsConfig, "3GB", 20))
+	r.natsConfig = testenv.WriteFile(r.t, "nats.conf", fmt.Sprintf(natsConfig, "1GB", 20))
 	if nodes == 1 {
 		r.nats = []*testenv.NATS{testenv.StartNATSAt(r.t, testenv.NATSServer(r.t), stores[0], "-c", r.natsConfig)}
 	} else {
@@ -130,6 +130,9 @@ func (r *rig) limitAccount(storage string, consumers int) {
 		before := reloads()
 		node.Signal(syscall.SIGHUP)
 		testenv.Eventually(r.t, "NATS has read its configuration", func() bool { return reloads() > before })
+		if strings.Contains(node.Stderr.String(), "Error enabling jetstream on configured accounts") {
+			r.t.Fatal("NATS has not taken the account's new limits")
+		}
 	}
 }
 
