@@ -67,7 +67,7 @@ func (g *subRequestGate) Admit(ctx context.Context, r *fetcher.Request) error {
 }
 
 func (g *subRequestGate) Observe(_ context.Context, r *fetcher.Request, response *task.FetchResult) error {
-	site, now := r.URL.Site(), g.x.Scheduler.Now()
+	site, now := r.URL.Site(), g.x.Scheduler.Latest()
 	settings, _ := g.x.Catalog.Settings(site)
 	until := lifecycle.PauseAfterSubRequest(settings, response, now)
 	if until == 0 {
