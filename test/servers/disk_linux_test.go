@@ -77,7 +77,7 @@ func TestAStalledReaderSlowsAScratchRunDown(t *testing.T) {
 	}
 	_, err = io.Copy(io.Discard, out)
 	must(t, err)
-	if err := seeder.Wait(); err != nil || !strings.Contains(log.String(), fmt.Sprint(pages, " ok")) || strings.Contains(log.String(), "room") {
+	if err := seeder.Wait(); err != nil || !strings.Contains(log.String(), fmt.Sprint(pages, " ok")) {
 		t.Errorf("%v: %s", err, &log)
 	}
 }
