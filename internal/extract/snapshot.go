@@ -102,7 +102,6 @@ func earlierSnapshot(want task.Extraction, since *task.Validators) (s snapshot, 
 	if len(parts) != 3 || parts[0] != recipeOf(want) {
 		return s, false
 	}
-	s.recipe, s.digest = parts[0], parts[1]
 	fields, err := base64.RawURLEncoding.DecodeString(parts[2])
 	if err != nil || json.Unmarshal(fields, &s.Fields) != nil {
 		return s, false

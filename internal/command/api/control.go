@@ -71,7 +71,7 @@ func (s *server) controlRoutes() {
 	retry := onJob("retry", http.MethodPost, "/retry", "Queue unsuccessful tasks again; their new results replace the old")
 	retry.timeout = 0
 	register(s, retry, func(ctx context.Context, in *retryInput) (*Answer[client.Retried], error) {
-		sites, err := sitesOf(in.Site)
+		sites, err := cli.SitesOf(in.Site)
 		if err != nil {
 			return nil, err
 		}

@@ -63,7 +63,7 @@ type Filter struct {
 }
 
 func (f *Filter) options() (client.ScanOptions, error) {
-	sites, err := sitesOf(f.Site)
+	sites, err := cli.SitesOf(f.Site)
 	return client.ScanOptions{After: client.Cursor(f.Cursor), Filter: client.Filter{
 		Outcomes: as[task.Outcome](f.Outcome), Sites: sites, Kinds: as[task.Kind](f.Kind), Statuses: f.Status, ID: f.ID, Key: f.Key, Contains: f.Contains,
 	}}, err
@@ -74,16 +74,6 @@ func as[T ~string](names []string) (values []T) {
 		values = append(values, T(name))
 	}
 	return values
-}
-
-func sitesOf(hosts []string) (sites []string, _ error) {
-	for _, host := range hosts {
-		site, err := cli.SiteOf(host)
-		if sites = append(sites, site); err != nil {
-			return nil, err
-		}
-	}
-	return sites, nil
 }
 
 type resultsInput struct {

@@ -60,3 +60,15 @@ func SiteOf(name string) (string, error) {
 	}
 	return u.Site(), nil
 }
+
+// SitesOf is SiteOf for each of some hosts or URLs.
+func SitesOf(names []string) (sites []string, _ error) {
+	for _, name := range names {
+		site, err := SiteOf(name)
+		if err != nil {
+			return nil, err
+		}
+		sites = append(sites, site)
+	}
+	return sites, nil
+}

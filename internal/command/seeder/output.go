@@ -52,7 +52,7 @@ func completeWith(cmd *cobra.Command, flag string, values []string) {
 }
 
 // check refuses flags that make no sense, and an output that is one of the inputs.
-func (o *outputFlags) check(to *console, inputs []string) error {
+func (o *outputFlags) check(to *console, inputs []string) (err error) {
 	o.Stdout = to
 	if err := o.Check(); err != nil {
 		return cli.Usage(err)
@@ -70,14 +70,8 @@ func (o *outputFlags) check(to *console, inputs []string) error {
 			return cli.Usagef("%q is not an outcome: use %s", name, strings.Join(names(task.Outcomes), ", "))
 		}
 	}
-	for _, name := range o.siteNames {
-		site, err := cli.SiteOf(name)
-		o.sites = append(o.sites, site)
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	o.sites, err = cli.SitesOf(o.siteNames)
+	return err
 }
 
 func (o *outputFlags) overwrites(name string) bool {

@@ -45,15 +45,12 @@ With --data it also fetches them, and takes the flags of an embedded fetch for t
 	return cmd
 }
 
-func (r *retrying) run(cmd *cobra.Command, args []string) error {
+func (r *retrying) run(cmd *cobra.Command, args []string) (err error) {
 	if err := r.checkFlags(cmd); err != nil {
 		return err
 	}
-	for _, host := range r.hosts {
-		site, err := cli.SiteOf(host)
-		if r.options.Sites = append(r.options.Sites, site); err != nil {
-			return err
-		}
+	if r.options.Sites, err = cli.SitesOf(r.hosts); err != nil {
+		return err
 	}
 	if r.data == "" {
 		if err := r.engine.refuseFlags(cmd); err != nil {
