@@ -23,9 +23,12 @@ type bench struct {
 	robots             bool
 	corpus             string
 	otherURLs, otherCA string
+	withPeers          bool
+	profiles           string
 
-	dir    string
-	origin *origin
+	dir      string
+	origin   *origin
+	scenario string
 }
 
 func (b *bench) setUp() {

@@ -67,7 +67,7 @@ func (b *bench) embedded() {
 	urls, want := b.list(b.deepWork())
 	b.compare(want, []contender{{"Fetchpoint", func() float64 {
 		output := b.path("out.jsonl")
-		cpu := command(b.path("seeder"), "fetch", "-q", "--allow-net", "loopback", "--delay", "0s", "--robots", b.robotsMode(), "-o", output, urls).run()
+		cpu := b.runProfiled(command(b.path("seeder"), "fetch", "-q", "--allow-net", "loopback", "--delay", "0s", "--robots", b.robotsMode(), "-o", output, urls))
 		want.verify("Fetchpoint", pagesIn(output, true))
 		return perPage(cpu, want.count)
 	}}, b.colly(urls, want, "jsonl"), b.colly(urls, want, "jsonl", relaxedCollector)})
@@ -75,6 +75,9 @@ func (b *bench) embedded() {
 
 // compare runs the contenders in turn, round after round, so that a drift in the machine's speed hits all alike.
 func (b *bench) compare(want *expectation, contenders []contender) {
+	if !b.withPeers {
+		contenders = contenders[:1]
+	}
 	runs := make([][]float64, len(contenders))
 	for range b.rounds {
 		for i, c := range contenders {

@@ -45,7 +45,7 @@ func compareOnDomains(args []string) {
 	var job domainJob
 	check(json.Unmarshal([]byte(args[0]), &job))
 	b := &bench{dir: job.Dir}
-	_, pages := readCorpus(job.Corpus)
+	pages := readCorpus(job.Corpus).gzipped
 	names, output := b.path("names.txt"), b.path("domains.jsonl")
 	clients := []struct {
 		name    string

@@ -83,9 +83,10 @@ func (f *fleet) cost() cost {
 }
 
 // fetch queues a file of URLs, and returns the cost of storing all their results.
-func (f *fleet) fetch(urls string) cost {
+func (f *fleet) fetch(urls string, flags ...string) cost {
+	defer f.profile(append(f.workers, f.nats, f.redis)...)()
 	before := f.cost()
-	seeder := f.seeder("add", "--job", job, urls).run() + f.seeder("status", "--job", job, "--wait").run()
+	seeder := f.seeder(append([]string{"add", "--job", job, urls}, flags...)...).run() + f.seeder("status", "--job", job, "--wait").run()
 	spent := f.cost().minus(before)
 	spent.seeder = seeder
 	return spent

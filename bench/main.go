@@ -25,6 +25,7 @@ var scenarios = []scenario{
 	{name: "broad", run: (*bench).broad},
 	{name: "broad-https", run: (*bench).broadHTTPS},
 	{name: "embedded", run: (*bench).embedded},
+	{name: "crawl", run: (*bench).crawl},
 	{name: "sync", run: (*bench).sync},
 	{name: "domains", run: (*bench).domains},
 	{name: "skew", run: (*bench).skew},
@@ -43,7 +44,7 @@ var scenarios = []scenario{
 
 // roles are the programs that the benchmark plays when it runs itself.
 var roles = map[string]func(args []string){
-	"colly": runColly, "colly-domains": runCollyOnDomains, "domains": compareOnDomains,
+	"colly": runColly, "colly-crawl": runCollyCrawl, "colly-domains": runCollyOnDomains, "domains": compareOnDomains,
 	"net/http": runFloor, "null-worker": runNullWorker,
 }
 
@@ -61,6 +62,8 @@ func main() {
 	flag.Uint64Var(&b.seed, "seed", 1, "picks the pages and their order")
 	flag.BoolVar(&b.robots, "robots", false, "have every client but the floor obey robots.txt")
 	flag.BoolVar(&b.withScrapy, "scrapy", true, "include Scrapy, if it is installed")
+	flag.BoolVar(&b.withPeers, "peers", true, "run the other clients too")
+	flag.StringVar(&b.profiles, "profiles", "", "write Fetchpoint's profile in each scenario to this `folder`, with Linux's perf")
 	flag.StringVar(&b.corpus, "corpus", "/usr/share/doc/python3.11/html", "`folder` of HTML pages to serve (Debian's python3.11-doc)")
 	flag.StringVar(&b.otherURLs, "urls", "", "compare CPU on the URLs in this `file`, which some other origin on loopback serves")
 	flag.StringVar(&b.otherCA, "ca", "", "that origin's root certificate `file`")
@@ -80,6 +83,7 @@ func main() {
 	for _, s := range scenarios {
 		if flag.NArg() == 0 && !s.asked || slices.Contains(flag.Args(), s.name) {
 			fmt.Printf("\n%s\n", s.name)
+			b.scenario = s.name
 			s.run(b)
 		}
 	}

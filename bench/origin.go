@@ -23,10 +23,10 @@ import (
 )
 
 // origin serves real pages at every loopback address, each of which is a site, and judges how they are fetched.
-// /page/N/anything is page N, after ?wait= milliseconds.
+// /page/N/anything is page N, after ?wait= milliseconds, and /manual/ has the same pages at their own paths.
 type origin struct {
 	httpPort, httpsPort int
-	plain, gzipped      [][]byte
+	corpus
 
 	mu    sync.Mutex
 	delay time.Duration
@@ -47,26 +47,33 @@ type verdict struct {
 	bound                             time.Duration
 }
 
-func readCorpus(corpus string) (plain, gzipped [][]byte) {
-	err := filepath.WalkDir(corpus, func(path string, _ fs.DirEntry, err error) error {
+// corpus is a folder's HTML pages. numbers has their places by their paths within it.
+type corpus struct {
+	plain, gzipped [][]byte
+	numbers        map[string]int
+}
+
+func readCorpus(folder string) corpus {
+	c := corpus{numbers: map[string]int{}}
+	err := filepath.WalkDir(folder, func(path string, _ fs.DirEntry, err error) error {
 		if err == nil && strings.HasSuffix(path, ".html") {
 			page, packed := must(os.ReadFile(path)), new(bytes.Buffer)
 			packer := gzip.NewWriter(packed)
 			must(packer.Write(page))
 			check(packer.Close())
-			plain, gzipped = append(plain, page), append(gzipped, packed.Bytes())
+			c.numbers[must(filepath.Rel(folder, path))] = len(c.plain)
+			c.plain, c.gzipped = append(c.plain, page), append(c.gzipped, packed.Bytes())
 		}
 		return err
 	})
-	if err != nil || len(plain) == 0 {
-		panic("no HTML pages in " + corpus + ": install Debian's python3.11-doc, or give -corpus")
+	if err != nil || len(c.plain) == 0 {
+		panic("no HTML pages in " + folder + ": install Debian's python3.11-doc, or give -corpus")
 	}
-	return plain, gzipped
+	return c
 }
 
-func startOrigin(corpus, caFile string) *origin {
-	o := &origin{sites: map[string]*siteLog{}}
-	o.plain, o.gzipped = readCorpus(corpus)
+func startOrigin(folder, caFile string) *origin {
+	o := &origin{sites: map[string]*siteLog{}, corpus: readCorpus(folder)}
 	plain, secure := listenOnLoopback(), listenOnLoopback()
 	o.httpPort, o.httpsPort = plain.Addr().(*net.TCPAddr).Port, secure.Addr().(*net.TCPAddr).Port
 	newServer := func() *http.Server {
@@ -74,7 +81,7 @@ func startOrigin(corpus, caFile string) *origin {
 	}
 	go func() { check(newServer().Serve(plain)) }()
 	server := newServer()
-	server.TLSConfig = &tls.Config{GetCertificate: newAuthority(caFile).certify}
+	server.TLSConfig = &tls.Config{GetCertificate: newAuthorities(caFile).certify}
 	go func() { check(server.ServeTLS(secure, "", "")) }()
 	return o
 }
@@ -93,10 +100,9 @@ func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	answer := o.arrive(r.Host)
-	number, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/page/"), "/")
-	n, err := strconv.Atoi(number)
 	body := []byte("User-agent: *\nDisallow: /private/\n")
-	if err == nil {
+	w.Header().Set("Content-Type", "text/plain")
+	if n, found := o.numberOf(r.URL.Path); found {
 		wait, _ := strconv.Atoi(strings.TrimPrefix(r.URL.RawQuery, "wait="))
 		time.Sleep(time.Duration(wait) * time.Millisecond)
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
@@ -108,6 +114,16 @@ func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Length", fmt.Sprint(len(body)))
 	answer()
 	_, _ = w.Write(body) // a client that has gone fails its own check
+}
+
+func (c *corpus) numberOf(path string) (n int, found bool) {
+	if name, ok := strings.CutPrefix(path, "/manual/"); ok {
+		n, found = c.numbers[name]
+		return n, found
+	}
+	number, _, _ := strings.Cut(strings.TrimPrefix(path, "/page/"), "/")
+	n, err := strconv.Atoi(number)
+	return n, err == nil
 }
 
 // arrive records a request, and returns the function to call just before its answer is written.

@@ -36,8 +36,10 @@ func (p process) start() process {
 }
 
 // run returns the CPU time of a program that must succeed.
-func (p process) run() time.Duration {
-	if err := p.Run(); err != nil {
+func (p process) run() time.Duration { return p.start().wait() }
+
+func (p process) wait() time.Duration {
+	if err := p.Wait(); err != nil {
 		check(fmt.Errorf("%v: %w", p.Args, err))
 	}
 	return p.ProcessState.UserTime() + p.ProcessState.SystemTime()

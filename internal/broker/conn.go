@@ -29,6 +29,7 @@ type conn struct {
 	log          *slog.Logger
 	prefix       string // of stream names
 	retryTimeout time.Duration
+	isWorker     bool
 	// roundTrip is the time that a ping took before the link was in use.
 	roundTrip time.Duration
 
@@ -73,7 +74,7 @@ func dial(ctx context.Context, config Config, retryTimeout time.Duration) (*conn
 	}
 	c := &conn{
 		namespace: task.Namespace(namespace), prefix: strings.ToUpper(namespace) + "_",
-		log: cmp.Or(config.Log, slog.Default()), retryTimeout: 20 * time.Second,
+		log: cmp.Or(config.Log, slog.Default()), retryTimeout: 20 * time.Second, isWorker: retryTimeout == Forever,
 		groups: groupCommits{waiting: map[string][]*groupedWrite{}},
 	}
 	c.session, c.endSession = context.WithCancel(context.Background())
@@ -97,7 +98,17 @@ func dial(ctx context.Context, config Config, retryTimeout time.Duration) (*conn
 	if c.retryTimeout = retryTimeout; retryTimeout == Forever && config.Replicas == 0 {
 		c.warnOfOneCopy()
 	}
+	c.chooseWrites()
 	return c, nil
+}
+
+// chooseWrites settles whether this connection's writes go in groups. Only a worker makes enough of them to
+// matter. Replicated streams always take groups, since the server stages those in memory.
+func (c *conn) chooseWrites() {
+	c.groups.quickWrites.Store(false)
+	if c.isWorker && c.replicas() == 1 {
+		c.inBackground(context.Background(), c.probeWrites)
+	}
 }
 
 func quickestPing(nc *nats.Conn) time.Duration {
@@ -146,9 +157,9 @@ func (c *conn) options(config Config) []nats.Option {
 			}
 		}),
 		nats.ReconnectHandler(func(*nats.Conn) {
+			c.chooseWrites()
 			c.mu.Lock()
 			defer c.mu.Unlock()
-			c.groups.quickWrites.Store(false)
 			c.endSession()
 			c.session, c.endSession = context.WithCancel(context.Background())
 		}),

@@ -19,11 +19,7 @@ import (
 // A server with sync_interval: always syncs its disk for each publish, but only once for an atomic
 // batch. So messages that arrive while their stream is being written to go together in the next write.
 // The server first stages a batch in a file of its own, so this pays only where writes are slow.
-const (
-	smallestGroup = 8
-	// slowWrite is how much longer than a ping even the quickest write takes on such a server.
-	slowWrite = 100 * time.Microsecond
-)
+const smallestGroup = 8
 
 // groupCommits has the messages that wait for each stream. A stream is listed while a write to it is in progress.
 type groupCommits struct {
@@ -31,7 +27,7 @@ type groupCommits struct {
 	waiting map[string][]*groupedWrite
 	// refusedAt is when a stream, such as one made by the first release, last refused to take batches.
 	refusedAt time.Time
-	// quickWrites is set once a write on this connection has been too quick for a sync.
+	// quickWrites is set once the server is known not to sync each write.
 	quickWrites atomic.Bool
 }
 
@@ -60,15 +56,11 @@ func (c *conn) send(ctx context.Context, stream string, msg *nats.Msg) (*jetstre
 			}
 		}
 	}
-	began := time.Now()
 	reply, err := c.nc.RequestMsgWithContext(ctx, msg)
 	if err != nil {
 		return nil, err
 	}
 	ack, err := parseAck(stream, reply.Data)
-	if err == nil && !ack.Duplicate && time.Since(began) < c.roundTrip+slowWrite {
-		c.groups.quickWrites.Store(true)
-	}
 	return ack, asWriteError(err)
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -109,10 +108,7 @@ func (c *conn) pull(ctx context.Context, stream string, config jetstream.Consume
 	// Nobody need wait for this: an idle consumer is removed anyway.
 	defer c.nc.PublishRequest("$JS.API.CONSUMER.DELETE."+stream+"."+consumer.CachedInfo().Name, c.nc.NewInbox(), nil) //nolint:errcheck // as above
 
-	var size jetstream.PullMessagesOpt = jetstream.PullMaxBytes(pullBytes)
-	if limit := pullLimit(consumer, math.MaxInt); limit < math.MaxInt {
-		size = jetstream.PullMaxMessagesWithBytesLimit(limit, pullBytes)
-	}
+	size := jetstream.PullMaxMessagesWithBytesLimit(pullLimit(consumer, pullMessages), pullBytes)
 	messages, err := consumer.Messages(size, jetstream.PullExpiry(20*time.Second), jetstream.PullHeartbeat(2*time.Second))
 	if err != nil {
 		return c.pause(ctx, connected, stream, err)
@@ -135,7 +131,11 @@ func (c *conn) pull(ctx context.Context, stream string, config jetstream.Consume
 	return ctx.Err()
 }
 
-const pullBytes = 8 << 20
+// A pull has both limits: given only one of bytes, nats.go sets 30 MB aside for a million messages.
+const (
+	pullMessages = 4096
+	pullBytes    = 8 << 20
+)
 
 // pullLimit lowers a number of messages to the server's max_request_batch.
 func pullLimit(consumer jetstream.Consumer, wanted int) int {

@@ -125,6 +125,12 @@ func (t *taskRun) storeResult(r *task.FetchResult) error {
 	if cause := r.Error; cause != nil {
 		r.Error = &task.Error{Kind: cause.Kind, Message: text.Clip(t.x.Catalog.Scrub(cause.Message), maxErrorBytes), Unsent: cause.Unsent}
 	}
+	if r.Page.HasInflated() {
+		if t.x.Inflated != nil {
+			t.x.Inflated(r)
+		}
+		r.Page.KeepInflated(nil) // the wait for NATS can be long
+	}
 	site, first := t.homeSite(), false
 	store := func(ctx context.Context, r *task.FetchResult) (err error) {
 		first, err = t.x.Results.Store(ctx, site, r, func() broker.Failure { return t.failure(site, r) })

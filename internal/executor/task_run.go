@@ -100,8 +100,7 @@ func (t *taskRun) runHop() (_ lifecycle.Action, handled bool) {
 	t.site = site
 	response, err := t.fetch()
 	o := t.observe(response, err)
-	hasPageWork := t.Task.Leads() || site.chain.HasProcessors() || t.extraction().Wanted()
-	if o.Event == lifecycle.Answered && hasPageWork && t.decide(o).Action == lifecycle.Complete {
+	if o.Event == lifecycle.Answered && t.hasPageWork() && t.decide(o).Action == lifecycle.Complete {
 		t.startPageStage(response, closeSite)
 		return lifecycle.Complete, true
 	}
@@ -109,6 +108,10 @@ func (t *taskRun) runHop() (_ lifecycle.Action, handled bool) {
 	defer response.Close()
 	defer t.downloaded.Close()
 	return t.settle(o)
+}
+
+func (t *taskRun) hasPageWork() bool {
+	return t.Task.Leads() || t.site.chain.HasProcessors() || t.extraction().Wanted()
 }
 
 func (t *taskRun) currentPolicy() lifecycle.Policy {

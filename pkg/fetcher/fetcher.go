@@ -63,6 +63,8 @@ type Request struct {
 	Anonymous bool
 	// KeepFirst, when positive, ends the body after so many decoded bytes, with no error.
 	KeepFirst int64
+	// WillRead says that this process is going to read the page, so that task.Page.KeepInflated is worth its memory.
+	WillRead bool
 	// HeaderTimeout, when positive, takes the place of the site's timeouts.header.
 	HeaderTimeout time.Duration
 	// AdmitServer, if set, hears which machine the request is for, before a connection to it is opened or

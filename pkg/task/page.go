@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/text/encoding/htmlindex"
@@ -31,6 +32,37 @@ type Page struct {
 	Source Source `msgpack:"-"`
 	// Chunks says where NATS keeps a body that did not fit in its result.
 	Chunks *Chunks `msgpack:"chunks,omitempty"`
+
+	inflated *inflatedBody
+}
+
+// inflatedBody is what a gzipped Body holds. It counts only while the page has that very Body.
+type inflatedBody struct{ gzipped, plain []byte }
+
+// KeepInflated gives a gzipped page the bytes that its Body inflates to, so that reading it need
+// not do that again. They are no part of its stored form. nil frees them.
+func (p *Page) KeepInflated(plain []byte) {
+	p.inflated = nil
+	if plain != nil && len(p.Body) > 0 {
+		p.inflated = &inflatedBody{p.Body, plain}
+	}
+}
+
+// HasInflated reports whether the page has what KeepInflated gave it.
+func (p *Page) HasInflated() bool {
+	return p != nil && p.inflated != nil && p.Encoding == Gzip && p.Source == nil && p.Chunks == nil &&
+		len(p.Body) == len(p.inflated.gzipped) && &p.Body[0] == &p.inflated.gzipped[0]
+}
+
+// inMemory returns the body, if reading it takes no work.
+func (p *Page) inMemory() (body []byte, ok bool) {
+	if p.HasInflated() {
+		return p.inflated.plain, true
+	}
+	if p == nil || p.Encoding != "" || p.Source != nil || p.Chunks != nil {
+		return nil, false
+	}
+	return p.Body, true
 }
 
 // Source yields the stored bytes of a large body, any number of times until it is closed.
@@ -81,6 +113,9 @@ func (p *Page) OpenStored() (io.ReadCloser, error) {
 
 // Open streams the body, inflated if it is stored gzipped.
 func (p *Page) Open() (io.ReadCloser, error) {
+	if body, ok := p.inMemory(); ok {
+		return io.NopCloser(bytes.NewReader(body)), nil
+	}
 	stored, err := p.OpenStored()
 	if err != nil || p == nil || p.Encoding == "" {
 		return stored, err
@@ -103,6 +138,9 @@ func (p *Page) Open() (io.ReadCloser, error) {
 
 // OpenText streams the body as valid UTF-8, without a byte order mark.
 func (p *Page) OpenText() (io.ReadCloser, error) {
+	if body, ok := p.inMemory(); ok && p.Charset == "utf-8" && utf8.Valid(body) {
+		return io.NopCloser(bytes.NewReader(bytes.TrimPrefix(body, byteOrderMark))), nil
+	}
 	charset := unicode.UTF8
 	if p.IsText() {
 		var err error

@@ -28,7 +28,7 @@ const (
 	jsonPiece = 32 << 10
 	jsonBatch = 256 << 10
 	// maxHeldText is the largest page that is inflated whole, to skip the charset decoder.
-	maxHeldText = 2 << 20
+	maxHeldText = 4 << 20
 )
 
 // jsonLine holds the buffers for writing one result.
@@ -132,8 +132,8 @@ func (l *jsonLine) heldUTF8(page *Page) (text []byte, ok bool) {
 	if page.Charset != "utf-8" || page.Source != nil || page.Chunks != nil || page.Size < 0 || page.Size > maxHeldText {
 		return nil, false
 	}
-	if page.Encoding == "" {
-		return page.Body, utf8.Valid(page.Body)
+	if body, ok := page.inMemory(); ok {
+		return body, utf8.Valid(body)
 	}
 	body, err := page.Open()
 	if err != nil {

@@ -76,6 +76,7 @@ func TestJSONBodies(t *testing.T) {
 func TestJSONTextIsThePagesText(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{
 		"a", "plain text", `"`, `\`, "\n", "\x00", "\x1f", " ", "#", "\x7f", "é", "€", "\u2028", "\u2029", "😀", "\xe2", "\xe2\x80", "\xff",
+		"!", "]", "\t\t", "\u0722", "\u2013", "b\xdc", strings.Repeat("y", 61), strings.Repeat(`<a b="c">`+"\n", 20), strings.Repeat(`"`, 130),
 		strings.Repeat("x", jsonPiece-2),
 	})
 	rapid.Check(t, func(t *rapid.T) {

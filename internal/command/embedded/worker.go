@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -21,8 +22,9 @@ func Defaults() fetcher.Settings {
 
 // NewWorker returns the server's one worker.
 func (s *Server) NewWorker(ctx context.Context, config worker.Config) (*worker.Worker, error) {
-	embedded := &worker.Embedded{Resumed: s.Resumed, Admit: s.space.admit, StoredSites: config.Embedded != nil && config.Embedded.StoredSites}
-	config.NATS.InProcess, config.Embedded, config.Defaults = s, embedded, new(Defaults())
+	embedded := *cmp.Or(config.Embedded, new(worker.Embedded))
+	embedded.Resumed, embedded.Admit = s.Resumed, s.space.admit
+	config.NATS.InProcess, config.Embedded, config.Defaults = s, &embedded, new(Defaults())
 	if s.Resumed {
 		answered, err := answeredTasks(ctx, config.NATS)
 		if err != nil {

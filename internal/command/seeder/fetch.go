@@ -16,6 +16,8 @@ import (
 	"github.com/fetchpoint/fetchpoint/internal/command/settings"
 	"github.com/fetchpoint/fetchpoint/internal/format/input"
 	"github.com/fetchpoint/fetchpoint/pkg/client"
+	"github.com/fetchpoint/fetchpoint/pkg/task"
+	"github.com/fetchpoint/fetchpoint/pkg/worker"
 )
 
 // fetching is one run of the fetch command.
@@ -25,6 +27,8 @@ type fetching struct {
 	out outputFlags
 
 	engine engine
+	// inflated is nil unless the worker is in this process, and the output needs inflated pages.
+	inflated *embedded.InflatedPages
 
 	reader *input.Reader
 	source client.Source
@@ -118,6 +122,10 @@ func (f *fetching) runEmbedded(cmd *cobra.Command) (err error) {
 	if err != nil {
 		return err
 	}
+	if f.out.Inflates() {
+		f.inflated = embedded.NewInflatedPages()
+		f.engine.worker.Embedded = &worker.Embedded{Inflated: f.inflated.Keep}
+	}
 	err = f.engine.run(cmd.Context(), server, f.nats, f.fetchEmbedded)
 	if f.data == "" && (f.finished || f.job == "" || !f.out.opened && !server.Resumed) {
 		return errors.Join(err, server.Discard())
@@ -148,7 +156,12 @@ func (f *fetching) fetch(ctx context.Context, c *client.Client, job string) erro
 	began, stop := time.Now(), f.showProgress(ctx, c, job)
 	read := sink.readOptions()
 	read.Discard = !resumable
-	_, err = c.Fetch(ctx, job, f.source, add, read, sink.write)
+	_, err = c.Fetch(ctx, job, f.source, add, read, func(r *task.FetchResult) error {
+		if f.inflated != nil {
+			f.inflated.Restore(r)
+		}
+		return sink.write(r)
+	})
 	stop()
 	if err = explain(ctx, sink.close(err)); errors.Is(err, cli.ErrInterrupted) {
 		hint := "the same command goes on from here"

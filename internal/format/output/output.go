@@ -102,6 +102,11 @@ func FormatFor(path string) string {
 	return JSONL
 }
 
+// Inflates reports whether the output has pages' bodies in their inflated form.
+func (o Options) Inflates() bool {
+	return !o.NoBody && slices.Contains([]string{JSONL, Parquet, Files, Mirror}, o.FormatName())
+}
+
 // Check refuses options that make no sense together. Open calls it too.
 func (o Options) Check() error {
 	format := o.FormatName()

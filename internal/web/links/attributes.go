@@ -61,7 +61,7 @@ func (m *markup) href(ref string) (value string, known bool) {
 		return m.addTarget(ref, Asset), true
 	case atom.Base:
 		if m.base == nil && !m.framed {
-			m.base = &ref
+			m.base = new(ref)
 		}
 		return "", true
 	}

@@ -50,9 +50,17 @@ type markup struct {
 
 // scanMarkup writes the document to out, if that is not nil.
 func (d *document) scanMarkup(text io.Reader, out io.Writer) error {
-	m := markup{document: d, tokens: html.NewTokenizer(text)}
-	for {
-		kind, written := m.tokens.Next(), ""
+	input := newFeed(text)
+	defer input.release()
+	m := markup{document: d, tokens: html.NewTokenizer(input)}
+	for kind := html.DoctypeToken; ; {
+		// After a start tag the tokenizer may be about to read raw text.
+		if out == nil && kind != html.StartTagToken && kind != html.SelfClosingTagToken && len(m.tokens.Buffered()) == 0 {
+			input.skip(m.scanPlain(input.window()))
+		}
+		input.beginToken()
+		kind = m.tokens.Next()
+		written := ""
 		if out != nil {
 			written = string(m.tokens.Raw()) // reading a tag changes its bytes
 		}
@@ -62,12 +70,9 @@ func (d *document) scanMarkup(text io.Reader, out io.Writer) error {
 				written = editTag(written, edits)
 			}
 		case html.TextToken:
-			written = m.text(written)
+			written = m.text(m.tokens.Raw(), written)
 		case html.EndTagToken:
-			m.rawText = nil
-			if raw := m.tokens.Raw(); len(raw) == len("</a>") && raw[2]|0x20 == 'a' {
-				m.anchor = ""
-			}
+			m.endTag(m.tokens.Raw())
 		case html.CommentToken:
 			written = m.instruction(written)
 		}
@@ -87,8 +92,14 @@ func (d *document) scanMarkup(text io.Reader, out io.Writer) error {
 
 var logoutText = regexp.MustCompile(`(?i)^\W*(?:log|sign)[ -]?(?:out|off)\W*$`)
 
-func (m *markup) text(written string) string {
-	raw := m.tokens.Raw()
+func (m *markup) endTag(raw []byte) {
+	m.rawText = nil
+	if len(raw) == len("</a>") && raw[2]|0x20 == 'a' {
+		m.anchor = ""
+	}
+}
+
+func (m *markup) text(raw []byte, written string) string {
 	if m.rawText != nil {
 		return m.rawText(string(raw))
 	}
@@ -112,28 +123,43 @@ func (m *markup) instruction(written string) string {
 
 // startTag returns the changes to a tag of a document that is being rewritten.
 func (m *markup) startTag() (edits map[string]edit) {
-	t, assets := &m.tag, m.want&Asset != 0
+	t := &m.tag
 	name, more := m.tokens.TagName()
-	t.name, m.rawText = atom.Lookup(name), nil
+	t.name, m.rawText = elementNamed(name), nil
 	// In XHTML and SVG, <script/> and <title/> are empty, and must not swallow the page.
 	raw := m.tokens.Raw()
 	empty := raw[len(raw)-2] == '/'
 	if empty || t.name == atom.Noscript || t.name == atom.Noframes || t.name == atom.Noembed {
 		m.tokens.NextIsNotRawText()
 	}
-	switch t.name {
-	case atom.A, atom.Area, atom.Base, atom.Frame, atom.Iframe, atom.Link, atom.Meta:
-	default:
-		if !assets {
-			return nil
-		}
-	}
-	if string(name) == "use" || string(name) == "feimage" {
-		t.name = atom.Image
+	if !m.wants(t.name) {
+		return nil
 	}
 	t.read(m.tokens, more)
-	m.notePageWide(assets && !empty)
-	for _, a := range t.attributes {
+	return m.scanTag(empty)
+}
+
+// elementNamed takes SVG's other ways to load a picture for an <image>.
+func elementNamed(name []byte) atom.Atom {
+	if string(name) == "use" || string(name) == "feimage" {
+		return atom.Image
+	}
+	return atom.Lookup(name)
+}
+
+// wants reports whether an element's attributes can matter. Any element can name an asset, in its style.
+func (m *markup) wants(element atom.Atom) bool {
+	switch element {
+	case atom.A, atom.Area, atom.Base, atom.Frame, atom.Iframe, atom.Link, atom.Meta:
+		return true
+	default:
+		return m.want&Asset != 0
+	}
+}
+
+func (m *markup) scanTag(empty bool) (edits map[string]edit) {
+	m.notePageWide(m.want&Asset != 0 && !empty)
+	for _, a := range m.tag.attributes {
 		value, known := m.attribute(a)
 		if m.replace == nil {
 			continue

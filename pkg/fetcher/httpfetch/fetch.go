@@ -136,7 +136,7 @@ func (x *exchange) receive(response content.Response) (err error) {
 	options := content.Options{
 		MaxSize: int64(x.settings.MaxSizeFor(x.Task)), MaxWireSize: int64(x.settings.MaxWireSize), KeepFirst: x.KeepFirst,
 		Charset: cmp.Or(x.Task.Charset, x.settings.Charset), FallbackCharset: x.settings.FallbackCharset,
-		Binary: x.Task.Binary || x.settings.Binary, Budget: x.bodies,
+		Binary: x.Task.Binary || x.settings.Binary, Budget: x.bodies, KeepInflated: x.WillRead,
 	}
 	body := &pacedBody{x: x, from: response.Body}
 	response.Body = body

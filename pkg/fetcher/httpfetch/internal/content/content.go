@@ -25,6 +25,8 @@ type Options struct {
 
 	Charset, FallbackCharset string
 	Binary                   bool
+	// KeepInflated has a gzipped page of moderate size keep its inflated form too.
+	KeepInflated bool
 
 	Budget *Budget
 }

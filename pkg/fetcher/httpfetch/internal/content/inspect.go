@@ -3,6 +3,7 @@ package content
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"io"
@@ -55,17 +56,28 @@ func inspect(ctx context.Context, stored *spool, packed bool, contentType []stri
 	in := inspectors.Get().(*inspector)
 	defer inspectors.Put(in)
 	in.hash.Reset()
+	var kept []byte
+	if packed && o.KeepInflated {
+		kept = roomToInflate(stored.memory)
+	}
 	for more := true; more; {
-		n, err := io.ReadFull(body, in.piece[:])
+		piece := in.piece[:]
+		if page.Size < int64(len(kept)) {
+			piece = kept[page.Size:min(int(page.Size)+len(piece), len(kept))]
+		}
+		n, err := io.ReadFull(body, piece)
 		if body.failure != nil {
 			return nil, "", body.failure
 		}
 		if page.Size == 0 {
-			in.classify(page, in.piece[:n], contentType, o)
+			in.classify(page, piece[:n], contentType, o)
 		}
-		in.add(in.piece[:n])
+		in.add(piece[:n])
 		page.Size += int64(n)
 		more = err == nil
+	}
+	if page.Size < int64(len(kept)) {
+		page.KeepInflated(kept[:page.Size])
 	}
 	if packed && inflater.junk {
 		return nil, "", errNotPlainGzip
@@ -75,6 +87,23 @@ func inspect(ctx context.Context, stored *spool, packed bool, contentType []stri
 	}
 	sum := in.hash.Sum128().Bytes()
 	return page, hex.EncodeToString(sum[:]), nil
+}
+
+// mostKept bounds the inflated form that a page keeps.
+const mostKept = 1 << 20
+
+// roomToInflate returns a byte more than the size at the end of a gzip stream, or nil if that is too much.
+// The size is only the last member's, so the caller must see whether the whole has fitted.
+func roomToInflate(gzipped []byte) []byte {
+	const sizeBytes = 4
+	if len(gzipped) < sizeBytes {
+		return nil
+	}
+	size := binary.LittleEndian.Uint32(gzipped[len(gzipped)-sizeBytes:])
+	if size > mostKept {
+		return nil
+	}
+	return make([]byte, size+1)
 }
 
 func (in *inspector) add(piece []byte) {
