@@ -87,6 +87,7 @@ func (b *bench) drain(w workload, least int64) {
 	seeding := f.addAndRestart(b.write(w), total)
 
 	f.join(role("null-worker"))
+	stopProfile := f.profile(f.workers[0], f.nats, f.redis)
 	start, began := f.cost(), time.Now()
 	var read atomic.Int64
 	go f.Read(ctx, job, client.ReadOptions{Follow: true, Group: "count"}, func(r *task.FetchResult) error { //nolint:errcheck // the count shows a failure
@@ -114,6 +115,7 @@ func (b *bench) drain(w workload, least int64) {
 		mark, marked = now, done
 	}
 	stop()
+	stopProfile()
 	spent := mark.minus(start)
 	spent.seeder = time.Duration(float64(seeding) * float64(marked) / float64(total))
 	fmt.Printf("    all: %.0f µs a task in %.0f s (%s)\n", perPage(spent.total(), int(marked)), time.Since(began).Seconds(), spent.perTask(int(marked)))

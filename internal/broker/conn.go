@@ -151,6 +151,7 @@ func (c *conn) options(config Config) []nats.Option {
 		nats.IgnoreAuthErrorAbort(), nats.NoCallbacksAfterClientClose(),
 		// Nothing waits in a buffer, to be stored long after its sender has given up.
 		nats.ReconnectBufSize(-1),
+		nats.SyncQueueLen(2 * batchMessages), // the default takes half a megabyte for each wait
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			if errors.Is(err, nats.ErrPermissionViolation) {
 				c.denial.Swap(newDenial()).cancel(err)

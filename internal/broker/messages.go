@@ -95,12 +95,15 @@ func (c *conn) each(ctx context.Context, stream, subject string, from uint64, vi
 	}
 }
 
+// batchMessages is the most that one batch brings.
+const batchMessages = 2000
+
 // batch reads up to limit messages on a subject from any replica, so it may miss the newest.
 // pending counts those that follow.
 func (c *conn) batch(ctx context.Context, stream, subject string, from uint64, limit int) (found []*Message, pending uint64, err error) {
 	err = c.retry(ctx, "read "+stream, func(ctx context.Context) error {
 		found, pending = nil, 0
-		messages, err := jetstreamext.GetBatch(ctx, c.jet, stream, limit,
+		messages, err := jetstreamext.GetBatch(ctx, c.jet, stream, min(limit, batchMessages),
 			jetstreamext.GetBatchSeq(max(from, 1)), jetstreamext.GetBatchSubject(subject), jetstreamext.GetBatchMaxBytes(4<<20))
 		if err == nil {
 			for m, failure := range messages {
@@ -130,7 +133,7 @@ func (c *conn) batch(ctx context.Context, stream, subject string, from uint64, l
 // It reads in batches, and then asks the leader for what a follower may have lacked.
 func (c *conn) readAll(ctx context.Context, stream, subject string, after uint64, visit func(*Message) error) (uint64, error) {
 	for {
-		messages, pending, err := c.batch(ctx, stream, subject, after+1, 1000)
+		messages, pending, err := c.batch(ctx, stream, subject, after+1, batchMessages)
 		for _, m := range messages {
 			after, err = m.Seq, errors.Join(err, visit(m))
 		}

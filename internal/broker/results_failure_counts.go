@@ -60,7 +60,7 @@ func (rs Results) CountFailures(ctx context.Context, job string, counts *Failure
 	}
 	counts.Total = int64(info.State.Msgs)
 	for counts.after < info.State.LastSeq && time.Since(began) < budget {
-		messages, _, err := rs.batch(ctx, stream, ">", counts.after+1, 2000)
+		messages, _, err := rs.batch(ctx, stream, ">", counts.after+1, batchMessages)
 		if len(messages) == 0 {
 			return err
 		}

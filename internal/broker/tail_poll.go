@@ -25,7 +25,7 @@ func (c *conn) poll(ctx context.Context, stream string, subjects []string, from 
 		filter = subjects[0]
 	}
 	for began := time.Now(); ctx.Err() == nil; {
-		messages, pending, err := c.batch(ctx, stream, filter, from, 1000)
+		messages, pending, err := c.batch(ctx, stream, filter, from, batchMessages)
 		if err != nil {
 			return err
 		}

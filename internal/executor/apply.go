@@ -125,20 +125,15 @@ func (t *taskRun) storeResult(r *task.FetchResult) error {
 	if cause := r.Error; cause != nil {
 		r.Error = &task.Error{Kind: cause.Kind, Message: text.Clip(t.x.Catalog.Scrub(cause.Message), maxErrorBytes), Unsent: cause.Unsent}
 	}
-	if r.Page.HasInflated() {
-		if t.x.Inflated != nil {
-			t.x.Inflated(r)
-		}
-		r.Page.KeepInflated(nil) // the wait for NATS can be long
-	}
+	stored := t.offer(r)
 	site, first := t.homeSite(), false
 	store := func(ctx context.Context, r *task.FetchResult) (err error) {
 		first, err = t.x.Results.Store(ctx, site, r, func() broker.Failure { return t.failure(site, r) })
 		return err
 	}
 	err := t.commit(func(ctx context.Context) error {
-		err := store(ctx, r)
-		if giveUp := t.policy.Site.GiveUp.Throttled; err != nil && t.needsChunks(r) && t.x.Clock.Now().Sub(now) > giveUp {
+		err := store(ctx, stored)
+		if giveUp := t.policy.Site.GiveUp.Throttled; err != nil && t.needsChunks(stored) && t.x.Clock.Now().Sub(now) > giveUp {
 			// If it is only this large page that NATS cannot take, its job must still come to an end.
 			lost := lifecycle.WithoutPage(r, task.Errorf(task.KindResources, "the page could not be stored for over %s: %.500v", giveUp, err))
 			if err = store(ctx, lost); err == nil {
@@ -151,6 +146,20 @@ func (t *taskRun) storeResult(r *task.FetchResult) error {
 		t.announce(site, r)
 	}
 	return err
+}
+
+// offer shows a result to a reader in this process, if there is one, and returns what is left to store.
+func (t *taskRun) offer(r *task.FetchResult) *task.FetchResult {
+	leaveOut := t.x.Offer != nil && t.x.Offer(r)
+	if r.Page.HasInflated() {
+		r.Page.KeepInflated(nil) // the wait for NATS can be long
+	}
+	if !leaveOut {
+		return r
+	}
+	rest := *r
+	rest.Page = r.Page.WithoutBody()
+	return &rest
 }
 
 func (t *taskRun) needsChunks(r *task.FetchResult) bool {

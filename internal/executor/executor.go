@@ -88,8 +88,9 @@ type Options struct {
 	Limits      Limits
 	Downloaders *Downloaders
 	Stored      func(*task.FetchResult)
-	// Inflated, if set, is lent each result whose page has its inflated form, just before that is freed and the result stored.
-	Inflated func(*task.FetchResult)
+	// Offer and KeepInflated are for a reader in this process.
+	Offer        func(*task.FetchResult) (leaveOut bool)
+	KeepInflated bool
 	// Alone means that no other worker will come, so a task that this one cannot do fails.
 	Alone bool
 	// Answered, if set, names tasks that already have a result, which are then skipped.

@@ -181,7 +181,7 @@ func (e *encoder) encodeInline(page *Page, l *layout) error {
 		return err
 	}
 	defer body.Close()
-	if err := e.encodeStruct(reflect.ValueOf(page.withoutBody()).Elem(), l, 1); err != nil {
+	if err := e.encodeStruct(reflect.ValueOf(page.WithoutBody()).Elem(), l, 1); err != nil {
 		return err
 	}
 	_ = e.EncodeString("body")

@@ -91,7 +91,8 @@ func (p *Page) HasBody() bool {
 	return p != nil && (p.Size == 0 || len(p.Body) > 0 || p.Source != nil || p.Chunks != nil)
 }
 
-func (p *Page) withoutBody() *Page {
+// WithoutBody returns a page that only describes this one, or nil for a nil page.
+func (p *Page) WithoutBody() *Page {
 	if p == nil {
 		return nil
 	}

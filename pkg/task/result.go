@@ -129,7 +129,7 @@ func (r *FetchResult) Fail(cause *Error) *FetchResult {
 // WithoutBodies returns a copy with no screenshot, whose page has only its type, charset and size.
 func (r *FetchResult) WithoutBodies() *FetchResult {
 	c := *r
-	c.Page, c.Screenshot = r.Page.withoutBody(), nil
+	c.Page, c.Screenshot = r.Page.WithoutBody(), nil
 	return &c
 }
 

@@ -104,7 +104,7 @@ func TestResultsRoundTripThroughJSON(t *testing.T) {
 		r := draw[FetchResult](t)
 		body := rapid.SliceOfN(rapid.Byte(), 1, 20).Draw(t, "body")
 		binary := &Page{ContentType: "image/png", Size: int64(len(body)), Body: body}
-		pages := []*Page{nil, binary, binary.withoutBody(), TextPage("text/plain", "é"), TextPage("text/plain", "")}
+		pages := []*Page{nil, binary, binary.WithoutBody(), TextPage("text/plain", "é"), TextPage("text/plain", "")}
 		r.Page, r.Screenshot = rapid.SampledFrom(pages).Draw(t, "page"), rapid.SampledFrom(pages[:2]).Draw(t, "screenshot")
 		r.Version, r.Key = WireVersion, ""
 		var got FetchResult

@@ -91,8 +91,10 @@ type Embedded struct {
 	Answered func(job, resultID string) bool
 	// Admit, if set, waits until there is room for a result of about so many bytes. done is called once it is stored.
 	Admit func(ctx context.Context, bytes int64) (done func(), err error)
-	// Inflated, if set, has pages keep their inflated form, and is lent each such result before it is stored.
-	Inflated func(*task.FetchResult)
+	// Offer, if set, sees each result before it is stored, and says whether to store it without its page's body.
+	Offer func(*task.FetchResult) (leaveOut bool)
+	// KeepInflated has pages keep their inflated form until then.
+	KeepInflated bool
 }
 
 func (c Config) withDefaults() (Config, error) {

@@ -67,7 +67,8 @@ func (w *Worker) connect(ctx context.Context, config Config) (err error) {
 			storage.Results = admittedResults{storage.Results, embedded}
 		}
 		w.store = scheduler.NewMemoryStore(clock.System, embedded.Resumed)
-		options.Alone, options.Answered, options.Inflated = true, embedded.Answered, embedded.Inflated
+		options.Alone, options.Answered = true, embedded.Answered
+		options.Offer, options.KeepInflated = embedded.Offer, embedded.KeepInflated
 	} else if w.store, err = scheduler.NewRedisStore(ctx, config.Redis, string(w.broker.Namespace)+":"+w.broker.FleetID); err != nil {
 		return err
 	}

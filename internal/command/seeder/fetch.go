@@ -27,8 +27,8 @@ type fetching struct {
 	out outputFlags
 
 	engine engine
-	// inflated is nil unless the worker is in this process, and the output needs inflated pages.
-	inflated *embedded.InflatedPages
+	// handover is nil unless the worker is in this process.
+	handover *embedded.Handover
 
 	reader *input.Reader
 	source client.Source
@@ -122,9 +122,9 @@ func (f *fetching) runEmbedded(cmd *cobra.Command) (err error) {
 	if err != nil {
 		return err
 	}
-	if f.out.Inflates() {
-		f.inflated = embedded.NewInflatedPages()
-		f.engine.worker.Embedded = &worker.Embedded{Inflated: f.inflated.Keep}
+	if !server.Resumed { // or else the worker may also do tasks that this reader does not take
+		f.handover = embedded.NewHandover(mode)
+		f.engine.worker.Embedded = &worker.Embedded{Offer: f.handover.Offer, KeepInflated: f.out.Inflates()}
 	}
 	err = f.engine.run(cmd.Context(), server, f.nats, f.fetchEmbedded)
 	if f.data == "" && (f.finished || f.job == "" || !f.out.opened && !server.Resumed) {
@@ -157,8 +157,8 @@ func (f *fetching) fetch(ctx context.Context, c *client.Client, job string) erro
 	read := sink.readOptions()
 	read.Discard = !resumable
 	_, err = c.Fetch(ctx, job, f.source, add, read, func(r *task.FetchResult) error {
-		if f.inflated != nil {
-			f.inflated.Restore(r)
+		if f.handover != nil {
+			f.handover.Complete(r)
 		}
 		return sink.write(r)
 	})

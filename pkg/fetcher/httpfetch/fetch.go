@@ -161,7 +161,8 @@ func (x *exchange) receive(response content.Response) (err error) {
 // release hands the connection back, or closes it. It may be called again.
 func (x *exchange) release() {
 	if x.conn != nil {
-		x.pool.put(x.conn, x.finish != nil && x.finish(), x.leadsOn())
+		reusable, leadsOn := x.finish != nil && x.finish(), x.leadsOn()
+		x.pool.put(x.conn, reusable && (leadsOn || !x.Last), leadsOn)
 		x.conn, x.finish = nil, nil
 	}
 }
