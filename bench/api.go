@@ -15,8 +15,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
 const apiToken = "a-token-for-the-benchmark"
@@ -170,12 +168,6 @@ func (b *bench) console() {
 	time.Sleep(10 * time.Second)
 	views(fmt.Sprint(sites, " sites"))
 	jobs := b.sized(2000)
-	for i := range jobs {
-		check(f.Publish(context.Background(), fmt.Sprint("job-", i), task.Task{URL: fmt.Sprintf("http://127.200.%d.%d/", i/250, 1+i%250), NotBefore: time.Now().Add(time.Hour)}))
-	}
-	time.Sleep(10 * time.Second)
-	before := f.cost()
-	time.Sleep(10 * time.Second)
-	fmt.Printf("  with %d jobs waiting, the fleet uses %.0f%% of a core\n", jobs, 10*f.cost().minus(before).total().Seconds())
+	f.addWaitingJobs(jobs)
 	views(fmt.Sprint("and ", jobs, " jobs"))
 }

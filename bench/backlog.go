@@ -43,14 +43,38 @@ func (b *bench) idle() {
 		time.Sleep(time.Second)
 		return f.status().Done >= int64(sites)
 	})
-	time.Sleep(10 * time.Second)
-	const span = 30 * time.Second
+	f.reportIdle(fmt.Sprint(sites, " sites"))
+}
+
+// jobs measures a fleet whose many jobs all wait for not_before.
+func (b *bench) jobs() {
+	f, count := b.startFleet("delay: 0s, robots: ignore"), b.sized(2000)
+	defer f.stop()
+	f.join(role("null-worker"))
+	f.addWaitingJobs(count)
+	f.reportIdle(fmt.Sprint(count, " jobs"))
+	status := b.repeat(func() float64 { return timed(func() { f.seeder("status").run() }).Seconds() })
+	fetch := b.repeat(func() float64 { return timed(func() { f.seeder("fetch", "http://127.250.0.1/small").run() }).Seconds() })
+	fmt.Printf("  status takes %.2f s, and a fetch of one URL %.2f s; NATS peaked at %.0f MB\n", status, fetch, f.nats.peakMB())
+}
+
+func (f *fleet) addWaitingJobs(count int) {
+	for i := range count {
+		later := task.Task{URL: fmt.Sprintf("http://127.200.%d.%d/", i/250, 1+i%250), NotBefore: time.Now().Add(time.Hour)}
+		check(f.Publish(context.Background(), fmt.Sprint("job-", i), later))
+	}
+}
+
+func (f *fleet) reportIdle(waiting string) {
+	const settle, span = 15 * time.Second, 40 * time.Second
+	time.Sleep(settle)
+	defer f.profile(f.workers[0], f.nats, f.redis)()
 	before := f.cost()
 	time.Sleep(span)
 	spent := f.cost().minus(before)
 	share := func(cpu time.Duration) float64 { return 100 * float64(cpu) / float64(span) }
-	fmt.Printf("  with %d sites waiting, the worker uses %.2f%% of a core, Redis %.2f%% and NATS %.2f%%\n",
-		sites, share(spent.workers), share(spent.redis), share(spent.nats))
+	fmt.Printf("  with %s waiting, the worker uses %.2f%% of a core, Redis %.2f%% and NATS %.2f%%\n",
+		waiting, share(spent.workers), share(spent.redis), share(spent.nats))
 }
 
 // backlog compares a list that fits in the working set with one a hundred times as long.

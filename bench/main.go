@@ -35,6 +35,7 @@ var scenarios = []scenario{
 	{name: "start", run: (*bench).start},
 	{name: "latency", run: (*bench).latency},
 	{name: "idle", run: (*bench).idle},
+	{name: "jobs", run: (*bench).jobs},
 	{name: "api", run: (*bench).api, asked: true},
 	{name: "console", run: (*bench).console, asked: true},
 	{name: "features", run: (*bench).features, asked: true},

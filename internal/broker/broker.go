@@ -8,6 +8,7 @@ package broker
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -75,7 +76,7 @@ func Connect(ctx context.Context, config Config, retryTimeout time.Duration) (*B
 	b.Bodies = Bodies{conn: c, state: b.State}
 	b.Jobs = Jobs{conn: c, queue: b.Queue, forget: func(name string) { b.forget(func(job string) bool { return job == name }) }}
 	b.Runs = Runs{conn: c, queue: b.Queue, jobs: b.Jobs}
-	b.Results = Results{conn: c, queue: b.Queue, bodies: b.Bodies, jobs: b.Jobs, runs: b.Runs, unrecorded: new(unrecordedFailures)}
+	b.Results = Results{conn: c, queue: b.Queue, bodies: b.Bodies, jobs: b.Jobs, runs: b.Runs, unrecorded: new(unrecordedFailures), marks: new(sync.Map)}
 	return b, nil
 }
 
@@ -84,6 +85,11 @@ func (b *Broker) forget(match func(job string) bool) {
 	b.State.jars.drop(match)
 	b.Frontiers.seenSets.drop(func(key seenSetKey) bool { return match(key.job) })
 	b.Results.unrecorded.drop(match)
+	for stream := range b.Results.marks.Range {
+		if match(stream.(streamKey).job) {
+			b.Results.marks.Delete(stream)
+		}
+	}
 }
 
 // Connected reports whether NATS is in reach.

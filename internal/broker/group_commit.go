@@ -66,7 +66,7 @@ func (c *conn) send(ctx context.Context, stream string, msg *nats.Msg) (*jetstre
 
 // parseAck reads the usual answer by hand, as decoding it as JSON costs a twentieth of a tiny page.
 func parseAck(stream string, answer []byte) (*jetstream.PubAck, error) {
-	if name, rest, _ := bytes.Cut(answer, []byte(`","seq":`)); string(name) == `{"stream":"`+stream {
+	if name, rest, _ := bytes.Cut(bytes.TrimPrefix(answer, []byte(`{"stream":"`)), []byte(`","seq":`)); string(name) == stream {
 		if seq, err := strconv.ParseUint(string(bytes.TrimSuffix(rest, []byte("}"))), 10, 64); err == nil {
 			return &jetstream.PubAck{Stream: stream, Sequence: seq}, nil
 		}

@@ -22,6 +22,8 @@ type Results struct {
 	jobs       Jobs
 	runs       Runs
 	unrecorded *unrecordedFailures
+	// marks has the last streamMark that FitWindows took of each streamKey.
+	marks *sync.Map
 }
 
 // ResultID is a result's message id. Two results with the same one answer the same task.

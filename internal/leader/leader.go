@@ -29,6 +29,7 @@ type Queue interface {
 type Results interface {
 	Expire(ctx context.Context, job *broker.Job) error
 	RemoveDuplicates(ctx context.Context, job *broker.Job) error
+	FitWindows(ctx context.Context, job string) error
 }
 
 // Bodies are the chunks of large pages.
@@ -76,6 +77,7 @@ func Lead(ctx context.Context, config Config, term *scheduler.Term) {
 	duties.Go(func() { l.repeat(ctx, "apply changed settings", l.review) })
 	duties.Go(func() { l.repeat(ctx, "unpack the backlog", l.feed) })
 	duties.Go(func() { l.makeJobs(ctx) })
+	duties.Go(func() { l.expireResults(ctx) })
 	duties.Go(func() { l.keepHouse(ctx) })
 	duties.Go(func() { l.removeDuplicates(ctx) })
 	duties.Wait()

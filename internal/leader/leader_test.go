@@ -60,7 +60,7 @@ func TestOneJobsFailingExpiryStopsNoOthers(t *testing.T) {
 		l := &leader{Config: Config{Clock: clock.System, Log: slog.New(slog.DiscardHandler), Lease: 5 * time.Second, Catalog: known, Results: results}}
 		ctx, cancel := context.WithTimeout(t.Context(), 3*(stepTimeout+time.Second)+time.Millisecond)
 		defer cancel()
-		l.keepHouse(ctx)
+		l.expireResults(ctx)
 		if results.calls["working"] != 3 {
 			t.Errorf("in three rounds: %v", results.calls)
 		}

@@ -82,7 +82,8 @@ func (s *Scheduler) prepare() *batch {
 	polling := !s.leaving && (s.woken.Swap(false) || !now.Before(s.nextPoll))
 	if polling {
 		s.nextPoll = now.Add(s.config.Lease / 40)
-		s.lanes.forgetWaits()
+		s.lanes.poll(s.config.Job)
+		b.Horizon = b.Lease / 40
 		b.List = now.Sub(s.listed) >= s.config.Lease/10
 	}
 	if !s.leaving {
@@ -164,6 +165,7 @@ func (s *Scheduler) absorb(b *batch, answer *Reply) {
 		s.config.Finished(finished)
 	}
 	b.side.answer(answer)
+	s.lanes.lookAt(answer.Agenda...) // first, as a pick in the same exchange knows more
 	for i, found := range answer.Picks {
 		b.onPick[i](found)
 	}

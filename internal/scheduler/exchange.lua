@@ -1,13 +1,13 @@
 -- One atomic exchange with a Scheduler. store.go describes the request and the reply, which
 -- travel as msgpack arrays in field order; store_memory.go does the same in process.
--- KEYS: meta, sessions, records, lanes, new notes, old notes, then the sorted sets in use.
+-- KEYS: meta, sessions, records, lanes, new notes, old notes, agenda, then the sorted sets in use.
 -- ARGV: the key prefix of sorted sets, the request, the reservation, the cap on notes, and the
 -- server's run id and count of evicted keys.
-local META, SESSIONS, RECORDS, LANES, NEW_NOTES, OLD_NOTES = unpack(KEYS, 1, 6)
+local META, SESSIONS, RECORDS, LANES, NEW_NOTES, OLD_NOTES, AGENDA = unpack(KEYS, 1, 7)
 local FIRST_DUE_SCORE, VERSION_BYTES = 1e15, 8
 local prefix, reservation, max_note_bytes = ARGV[1], tonumber(ARGV[3]), tonumber(ARGV[4])
 local session, epoch, promised, number, lease, leader_lease, known, new_identity, list, lanes_version, reset,
-  writes, drops, new_notes, reads, notes, want, picks, peeks = unpack(cmsgpack.unpack(ARGV[2]), 1, 19)
+  writes, drops, new_notes, reads, notes, want, picks, peeks, horizon = unpack(cmsgpack.unpack(ARGV[2]), 1, 20)
 local NONE = {}
 
 local time = redis.call('TIME')
@@ -15,7 +15,7 @@ local now = time[1] * 1000000 + time[2]
 
 local function text(n) return string.format('%d', n) end
 
--- Runs a command on any number of arguments, in slices that Lua's stack can recovery_end.
+-- Runs a command on any number of arguments, in slices that Lua's stack can hold.
 local function each_slice(command, key, args, results)
   for first = 1, #args, 2000 do
     local slice = redis.call(command, key, unpack(args, first, math.min(first + 1999, #args)))
@@ -68,7 +68,7 @@ if session == 0 then
   session = math.max(now, store_epoch)
   while redis.call('HEXISTS', SESSIONS, text(session)) == 1 do session = session + 1 end
 elseif expiry <= now or epoch ~= store_epoch or number < last_number then
-  return cmsgpack.pack({ now, 0, store_epoch, identity or '', recovery_end, false, 0, false, NONE, NONE, '', NONE, NONE, NONE, NONE, NONE })
+  return cmsgpack.pack({ now, 0, store_epoch, identity or '', recovery_end, false, 0, false, NONE, NONE, '', NONE, NONE, NONE, NONE, NONE, NONE })
 end
 
 local leader = false
@@ -86,7 +86,7 @@ local records = each_slice('HMGET', RECORDS, keys, {})
 
 local verdicts = last_verdicts
 if number ~= last_number then
-  local verdict_list, puts, deletes, placed, dropped, counts = {}, {}, {}, {}, {}, {}
+  local verdict_list, puts, deletes, placed, lowest, dropped, counts = {}, {}, {}, {}, {}, {}, {}
   local function drop(members)
     for _, member in ipairs(members or NONE) do
       local args = dropped[member[1]] or {}
@@ -112,6 +112,7 @@ if number ~= last_number then
         local args = placed[member[1]] or {}
         local n = #args
         placed[member[1]], args[n + 1], args[n + 2] = args, text(member[3]), member[2]
+        lowest[member[1]] = math.min(lowest[member[1]] or member[3], member[3])
       end
       drop(write[6])
       for _, count in ipairs(write[7] or NONE) do counts[count[1]] = (counts[count[1]] or 0) + count[2] end
@@ -123,6 +124,9 @@ if number ~= last_number then
   each_slice('HSET', RECORDS, puts)
   each_slice('HDEL', RECORDS, deletes)
   for set, args in pairs(placed) do each_slice('ZADD', prefix .. set, args) end
+  for set, score in pairs(lowest) do
+    if string.find(set, '^lane:') or string.find(set, '^later:') then redis.call('ZADD', AGENDA, 'LT', text(score), set) end
+  end
   for set, args in pairs(dropped) do each_slice('ZREM', prefix .. set, args) end
   for lane, change in pairs(counts) do
     local tasks = redis.call('HINCRBY', LANES, lane, text(change))
@@ -199,7 +203,22 @@ for i, peek in ipairs(peeks or NONE) do
   peeked[i] = { names, redis.call('ZCOUNT', set, 0, text(now)), names[1] and tonumber(redis.call('ZSCORE', set, names[1])) or 0 }
 end
 
+-- The agenda scores each set no later than its first member. What has come up is put right here.
+local agenda = {}
+if horizon > 0 then
+  for _, set in ipairs(redis.call('ZRANGEBYSCORE', AGENDA, 0, text(now + horizon))) do
+    local first = tonumber(redis.call('ZRANGE', prefix .. set, 0, 0, 'WITHSCORES')[2])
+    if not first then
+      redis.call('ZREM', AGENDA, set)
+    elseif first > now + horizon then
+      redis.call('ZADD', AGENDA, text(first), set)
+    else
+      agenda[#agenda + 1] = set
+    end
+  end
+end
+
 return cmsgpack.pack({
   now, session, store_epoch, identity or '', recovery_end, leader, store_lanes_version, list, sessions, lanes,
-  verdicts, current, each_slice('HMGET', RECORDS, reads or NONE, {}), found_notes, picked, peeked,
+  verdicts, current, each_slice('HMGET', RECORDS, reads or NONE, {}), found_notes, picked, peeked, agenda,
 })

@@ -1,90 +1,29 @@
 package scheduler
 
 import (
-	"cmp"
-	"math"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/fetchpoint/fetchpoint/pkg/ratelimit"
 )
 
-// never is the wait of a set that has nothing in view.
-const never = ratelimit.Instant(math.MaxInt64)
-
 // housekeepingBatch bounds each of the leader's picks from the sets that are not lanes.
 const housekeepingBatch = 250
 
-// laneDirectory knows which lanes have tasks, and when each set is next worth a look.
-type laneDirectory struct {
-	version int64
-	// lanes are in order of falling priority.
-	lanes []laneEntry
-	// waits has no entry for a set that should be looked at now.
-	waits map[string]ratelimit.Instant
-	turn  int
-	// picked are the sites of the last reply, and want the room that they were picked for.
-	picked []entry
-	want   int
-}
-
-type laneEntry struct {
-	Lane
-	// set has the lane's sites, and later its job's parcels that are not yet due.
-	set, later string
-	tasks      int64
-}
-
-func (d *laneDirectory) absorb(r *Reply) {
-	d.version, d.lanes = r.LanesVersion, d.lanes[:0]
-	for _, c := range r.Lanes {
-		d.add(c.Lane, c.Tasks)
-	}
-	if d.waits == nil {
-		d.waits = map[string]ratelimit.Instant{}
-	}
-}
-
-func (d *laneDirectory) add(set string, tasks int64) {
-	lane, ok := parseLane(set)
-	i, found := slices.BinarySearchFunc(d.lanes, laneEntry{Lane: lane, set: set}, func(a, b laneEntry) int {
-		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.set, b.set))
-	})
-	if ok && !found {
-		d.lanes = slices.Insert(d.lanes, i, laneEntry{lane, set, laterSet(lane.Job), tasks})
-	}
-}
-
-func (d *laneDirectory) forgetWaits() { clear(d.waits) }
-
-// expect takes note of what this scheduler is about to list.
-func (d *laneDirectory) expect(places []member) {
-	for _, m := range places {
-		if m.Set == idleSet || m.Set == sweepSet {
-			continue // these can wait for the next poll
-		}
-		if wait, waiting := d.waits[m.Set]; waiting {
-			d.waits[m.Set] = min(wait, ratelimit.Instant(m.Score))
-		}
-		if strings.HasPrefix(m.Set, "lane:") && !slices.ContainsFunc(d.lanes, func(l laneEntry) bool { return l.set == m.Set }) {
-			d.add(m.Set, 0)
-		}
-	}
-}
-
 // nextLook returns when the scheduler must next act by itself.
 func (s *Scheduler) nextLook() time.Time {
-	next, now := s.nextPoll, s.Now()
+	first, now := never, s.Now()
 	for _, wait := range s.lanes.waits {
-		if wait > now && wait != never { // one that has passed is waiting for room
-			if at := s.storeClock.surelyAt(wait + 2); at.Before(next) {
-				next = at
-			}
+		if wait > now { // one that has passed is waiting for room
+			first = min(first, wait)
 		}
 	}
-	return next
+	if first != never {
+		if at := s.storeClock.surelyAt(first + 2); at.Before(s.nextPoll) {
+			return at
+		}
+	}
+	return s.nextPoll
 }
 
 func (s *Scheduler) addPick(b *batch, p pick, each func(name, record string)) {
@@ -119,12 +58,15 @@ func (s *Scheduler) addPicks(b *batch) {
 		return
 	}
 	d.turn++
+	now := s.Now()
 	for rest := d.lanes; len(rest) > 0; {
 		var tier []pick
 		for priority := rest[0].Priority; len(rest) > 0 && rest[0].Priority == priority; rest = rest[1:] {
 			lane := rest[0]
+			if d.waits[lane.set] > now {
+				continue
+			}
 			switch state := s.config.Job(lane.Job); {
-			case d.waits[lane.set] > s.Now():
 			case state == Cancelled && s.held.cancelled <= cancelledLimit/2:
 				tier = append(tier, pick{Set: lane.set, Limit: min(b.Want, cancelledLimit/4), Early: true})
 			case state == Running:

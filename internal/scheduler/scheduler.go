@@ -105,7 +105,7 @@ func Join(ctx context.Context, config Config) (*Scheduler, error) {
 	config.Lease = cmp.Or(config.Lease, DefaultLease)
 	s := &Scheduler{
 		config: config, clock: config.Clock, nudged: clock.NewSignal(), pending: map[string]*transaction{},
-		held: heldLeases{byDownloader: map[string]int{}},
+		held: heldLeases{byDownloader: map[string]int{}}, lanes: laneDirectory{waits: map[string]ratelimit.Instant{}},
 	}
 	return s, s.join(ctx)
 }

@@ -319,3 +319,30 @@ func TestAWorkerThatWasCutOffKeepsItsProgress(t *testing.T) {
 		}
 	})
 }
+
+// A worker that only polled its lanes in turn would need two minutes to come back to this one.
+func TestNewWorkIsFoundAmongThousandsOfWaitingJobs(t *testing.T) {
+	onBothStores(t, func(t *testing.T, newStore func() Store) {
+		r := newRig(t, newStore())
+		leader, _ := r.start()
+		var waiting []Parcel
+		for i := range 8000 {
+			p := parcel(fmt.Sprint("site", i), fmt.Sprintf("job%04d", i), 1)
+			p.Downloader, p.NotBefore = "browser", leader.Now().Add(time.Hour)
+			waiting = append(waiting, p)
+		}
+		r.add(waiting...)
+		worker, _ := r.start("browser")
+		testenv.Eventually(t, "the worker has found every lane empty", func() bool {
+			known, _ := ask(t.Context(), worker, 1, func(_ int, answer func(int, error)) { answer(len(worker.lanes.waits), nil) })
+			return known[0] >= len(waiting)-lanesInPoll
+		})
+		polled, _ := ask(t.Context(), worker, 1, func(_ int, answer func(int, error)) { answer(worker.lanes.polled, nil) })
+		due := waiting[(polled[0]+len(waiting)-1)%len(waiting)]
+		due.NotBefore = 0
+		r.add(due)
+		if l := r.next(); l.Job != due.Job {
+			t.Errorf("got a lease of %s", l.Job)
+		}
+	})
+}

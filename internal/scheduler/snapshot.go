@@ -54,6 +54,21 @@ type Survey struct {
 // surveyedJobs bounds the jobs whose sites a survey of the whole fleet looks at.
 const surveyedJobs = 20
 
+// TasksByJob counts the scheduled tasks as of a second ago, without asking the store.
+func (s *Scheduler) TasksByJob(ctx context.Context) (map[string]int64, error) {
+	counts, err := ask(ctx, s, 1, func(_ int, answer func(map[string]int64, error)) {
+		tasks := make(map[string]int64, len(s.lanes.lanes))
+		for _, lane := range s.lanes.lanes {
+			tasks[lane.Job] += lane.tasks
+		}
+		answer(tasks, nil)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return counts[0], nil
+}
+
 // Snapshot describes the schedule.
 func (s *Scheduler) Snapshot(ctx context.Context, survey Survey) (*Snapshot, error) {
 	snapshots, err := ask(ctx, s, 1, func(_ int, answer func(*Snapshot, error)) {

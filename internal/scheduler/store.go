@@ -61,6 +61,8 @@ type Request struct {
 	Want  int
 	Picks []pick
 	Peeks []peek
+	// Horizon, if not zero, asks for the Agenda of so many microseconds.
+	Horizon int64
 }
 
 // write happens only if the record is at Version ("" if absent) and all of Requires exist.
@@ -123,6 +125,8 @@ type Reply struct {
 	Notes    []string
 	Picks    []picked
 	Peeks    []peeked
+	// Agenda names the lanes and later sets that have a member ready, or due within the Horizon.
+	Agenda []string
 }
 
 const (

@@ -27,6 +27,8 @@ type memoryStore struct {
 	sets         map[string]*sortedSet
 	lanes        map[string]int64
 	lanesVersion int64
+	// agenda scores each lane and later set no later than its first member.
+	agenda *sortedSet
 
 	notes, oldNotes map[string]string
 	noteBytes       int
@@ -38,6 +40,7 @@ func NewMemoryStore(c clock.Clock, resumed bool) Store {
 	s := &memoryStore{
 		clock: c, started: c.Now(), sessions: map[ratelimit.Instant]ratelimit.Instant{}, records: map[string]string{},
 		sets: map[string]*sortedSet{}, lanes: map[string]int64{}, notes: map[string]string{}, lanesVersion: 1,
+		agenda: newSortedSet(),
 	}
 	s.epoch = s.now()
 	if resumed {
@@ -99,7 +102,24 @@ func (s *memoryStore) Exchange(_ context.Context, r *Request) (*Reply, error) {
 		}
 		answer.Peeks = append(answer.Peeks, found)
 	}
+	if r.Horizon > 0 {
+		answer.Agenda = s.agendaUpTo(int64(answer.Now) + r.Horizon)
+	}
 	return answer, nil
+}
+
+func (s *memoryStore) agendaUpTo(end int64) (sets []string) {
+	for _, set := range s.agenda.appendRange(nil, 0, end, math.MaxInt) {
+		switch first := s.sets[set].lowestAbove(-1); {
+		case first < 0:
+			s.agenda.remove(set)
+		case first > end:
+			s.agenda.put(set, first)
+		default:
+			sets = append(sets, set)
+		}
+	}
+	return sets
 }
 
 func (s *memoryStore) reset(now, recoveryEnd ratelimit.Instant) {
@@ -109,6 +129,7 @@ func (s *memoryStore) reset(now, recoveryEnd ratelimit.Instant) {
 	clear(s.records)
 	clear(s.sets)
 	clear(s.lanes)
+	s.agenda = newSortedSet()
 }
 
 func (s *memoryStore) renew(r *Request, now ratelimit.Instant) ratelimit.Instant {
@@ -144,6 +165,9 @@ func (s *memoryStore) write(w *write) byte {
 			s.sets[m.Set] = newSortedSet()
 		}
 		s.sets[m.Set].put(m.Name, m.Score)
+		if onAgenda(m.Set) && (!s.agenda.has(m.Set) || m.Score < s.agenda.scores[m.Set]) {
+			s.agenda.put(m.Set, m.Score)
+		}
 	}
 	s.drop(w.Drops)
 	for _, c := range w.Counts {

@@ -40,7 +40,7 @@ type redisStore struct {
 // NewRedisStore connects to Redis and checks that it is fit for use. fleet keeps its keys apart from other fleets'.
 func NewRedisStore(ctx context.Context, config RedisConfig, fleet string) (Store, error) {
 	s := &redisStore{prefix: fmt.Sprintf("fetchpoint:{%s}:v%d:", fleet, FormatVersion)}
-	for _, name := range []string{"meta", "sessions", "records", "lanes", "notes", "old-notes"} {
+	for _, name := range []string{"meta", "sessions", "records", "lanes", "notes", "old-notes", "agenda"} {
 		s.fixed = append(s.fixed, s.prefix+name)
 	}
 	var err error
@@ -91,7 +91,7 @@ func (s *redisStore) Exchange(ctx context.Context, r *Request) (*Reply, error) {
 	return &decoded, msgpack.NewDecoder(strings.NewReader(answer)).Decode(&decoded)
 }
 
-// keys declares every key that the script will touch.
+// keys declares the keys that a request names. Any other that the script touches is in the same slot of a cluster.
 func (s *redisStore) keys(r *Request) []string {
 	sets := map[string]bool{}
 	note := func(members []member) {

@@ -46,8 +46,8 @@ func (r Reply) comparable() string {
 			p.Highest = 0 // a reservation, by each store's own clock
 		}
 	}
-	return fmt.Sprintf("live %v leader %v sessions %d lanes %v verdicts %q current %q reads %q notes %q picks %+v peeks %+v",
-		r.Session != 0, r.Leader, len(r.Sessions), r.Lanes, r.Verdicts, r.Current, r.Reads, r.Notes, r.Picks, r.Peeks)
+	return fmt.Sprintf("live %v leader %v sessions %d lanes %v verdicts %q current %q reads %q notes %q picks %+v peeks %+v agenda %q",
+		r.Session != 0, r.Leader, len(r.Sessions), r.Lanes, r.Verdicts, r.Current, r.Reads, r.Notes, r.Picks, r.Peeks, r.Agenda)
 }
 
 var (
@@ -90,6 +90,7 @@ func drawRequest(t *rapid.T) (r Request) {
 	for _, set := range rapid.SliceOfN(someSet, 0, 2).Draw(t, "peeks") {
 		r.Peeks = append(r.Peeks, peek{set, rapid.IntRange(1, 3).Draw(t, "limit")})
 	}
+	r.Horizon = rapid.SampledFrom([]int64{0, 1}).Draw(t, "horizon")
 	r.Reset = rapid.IntRange(0, 30).Draw(t, "reset") == 17
 	return r
 }

@@ -139,6 +139,7 @@ func (r results) Expire(ctx context.Context, job *broker.Job) error {
 }
 
 // The model keeps only each task's first result, and no body in chunks, so these two have nothing to do.
+func (results) FitWindows(context.Context, string) error                  { return nil }
 func (results) RemoveDuplicates(context.Context, *broker.Job) error       { return nil }
 func (results) ClearUploads(context.Context, string, time.Duration) error { return nil }
 

@@ -159,6 +159,17 @@ func TestConnectionsThatMustNotBeReused(t *testing.T) {
 	}
 }
 
+func TestTheLastRequestOfASiteClosesItsConnection(t *testing.T) {
+	c, o := newClient(t), serve(t, hello)
+	url := o.as("site.test")
+	for _, last := range []bool{false, true, false} {
+		r := must(fetcher.NextRequest(&task.Task{URL: url}))
+		r.Last = last
+		must(must(c.open(url)).Fetch(t.Context(), r))
+	}
+	equal(t, "connections", o.opened.Load(), 2)
+}
+
 func TestIdleConnectionsAreBoundedAcrossSites(t *testing.T) {
 	c, o := newClient(t, func(c *Config) { c.MaxIdle = 3 }), serve(t, hello)
 	for _, site := range []int{1, 2, 3, 4, 4, 3, 2} {

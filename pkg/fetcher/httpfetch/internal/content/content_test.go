@@ -3,6 +3,7 @@ package content_test
 import (
 	"bytes"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/klauspost/compress/gzip"
@@ -33,4 +34,45 @@ func FuzzRead(f *testing.F) {
 			t.Fatalf("%d bytes of %d: %v, %v", len(decoded), page.Size, err, textErr)
 		}
 	})
+}
+
+func TestAPageIsTheSameWhetherOrNotItKeepsItsInflatedForm(t *testing.T) {
+	pack := func(members ...string) []byte {
+		var packed bytes.Buffer
+		for _, member := range members {
+			w := gzip.NewWriter(&packed)
+			_, _ = w.Write([]byte(member))
+			w.Close()
+		}
+		return packed.Bytes()
+	}
+	long := strings.Repeat("<p>é", 40_000)
+	for name, c := range map[string]struct {
+		members []string
+		kept    bool
+	}{
+		"small": {[]string{"<html>hello"}, true}, "several pieces": {[]string{long}, true}, "too large": {[]string{strings.Repeat(long, 6)}, false},
+		"two members": {[]string{long, "end"}, false}, "an empty last member": {[]string{"<html>hello", ""}, false},
+	} {
+		var digests [2]string
+		for i, keep := range []bool{false, true} {
+			page, digest, err := content.Read(t.Context(), content.Response{
+				Status: http.StatusOK, Length: -1, Body: bytes.NewReader(pack(c.members...)), Header: http.Header{"Content-Encoding": {"gzip"}},
+			}, content.Options{KeepInflated: keep})
+			if err != nil {
+				t.Fatal(err)
+			}
+			text, err := page.Text()
+			if err != nil || text != strings.Join(c.members, "") || page.ContentType != "text/html" || page.HasInflated() != (keep && c.kept) {
+				t.Errorf("%s, keep %t: %d bytes of %s, kept %t, %v", name, keep, len(text), page.ContentType, page.HasInflated(), err)
+			}
+			digests[i], page.Body = digest, pack("a point's own")
+			if text, _ := page.Text(); text != "a point's own" {
+				t.Errorf("%s: a replaced body reads as %.20q", name, text)
+			}
+		}
+		if digests[0] != digests[1] {
+			t.Errorf("%s: digests %v", name, digests)
+		}
+	}
 }

@@ -61,23 +61,22 @@ func inspect(ctx context.Context, stored *spool, packed bool, contentType []stri
 		kept = roomToInflate(stored.memory)
 	}
 	for more := true; more; {
-		piece := in.piece[:]
-		if page.Size < int64(len(kept)) {
-			piece = kept[page.Size:min(int(page.Size)+len(piece), len(kept))]
-		}
-		n, err := io.ReadFull(body, piece)
+		n, err := io.ReadFull(body, in.piece[:])
 		if body.failure != nil {
 			return nil, "", body.failure
 		}
 		if page.Size == 0 {
-			in.classify(page, piece[:n], contentType, o)
+			in.classify(page, in.piece[:n], contentType, o)
 		}
-		in.add(piece[:n])
+		in.add(in.piece[:n])
+		if len(kept)+n <= cap(kept) {
+			kept = append(kept, in.piece[:n]...)
+		}
 		page.Size += int64(n)
 		more = err == nil
 	}
-	if page.Size < int64(len(kept)) {
-		page.KeepInflated(kept[:page.Size])
+	if page.Size == int64(len(kept)) {
+		page.KeepInflated(kept)
 	}
 	if packed && inflater.junk {
 		return nil, "", errNotPlainGzip
@@ -92,7 +91,7 @@ func inspect(ctx context.Context, stored *spool, packed bool, contentType []stri
 // mostKept bounds the inflated form that a page keeps.
 const mostKept = 1 << 20
 
-// roomToInflate returns a byte more than the size at the end of a gzip stream, or nil if that is too much.
+// roomToInflate returns room for the size at the end of a gzip stream, or nil if that is too much.
 // The size is only the last member's, so the caller must see whether the whole has fitted.
 func roomToInflate(gzipped []byte) []byte {
 	const sizeBytes = 4
@@ -103,7 +102,7 @@ func roomToInflate(gzipped []byte) []byte {
 	if size > mostKept {
 		return nil
 	}
-	return make([]byte, size+1)
+	return make([]byte, 0, size)
 }
 
 func (in *inspector) add(piece []byte) {
