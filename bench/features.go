@@ -114,10 +114,7 @@ func (b *bench) timeControl() {
 			defer f.Remove(ctx, job) //nolint:errcheck // the command may have done so
 			return timed(func() {
 				for _, args := range commands {
-					seeder := f.seeder(append(args, "--job", job)...)
-					if err := seeder.Run(); seeder.ProcessState.ExitCode() != 3 { // for cancelled tasks
-						check(err)
-					}
+					f.seeder(append(args, "--job", job)...).runToFailures()
 				}
 			})
 		}

@@ -36,6 +36,8 @@ var scenarios = []scenario{
 	{name: "latency", run: (*bench).latency},
 	{name: "idle", run: (*bench).idle},
 	{name: "jobs", run: (*bench).jobs},
+	{name: "settings", run: (*bench).settings},
+	{name: "cancel", run: (*bench).cancel},
 	{name: "api", run: (*bench).api, asked: true},
 	{name: "console", run: (*bench).console, asked: true},
 	{name: "features", run: (*bench).features, asked: true},

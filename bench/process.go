@@ -45,6 +45,13 @@ func (p process) wait() time.Duration {
 	return p.ProcessState.UserTime() + p.ProcessState.SystemTime()
 }
 
+// runToFailures is run for a seeder whose exit status says that some tasks have failed.
+func (p process) runToFailures() {
+	if err := p.Run(); p.ProcessState.ExitCode() != 3 {
+		check(err)
+	}
+}
+
 func (p process) kill() {
 	_ = p.Process.Kill() // it may have ended
 	_ = p.Wait()

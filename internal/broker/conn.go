@@ -147,7 +147,7 @@ func (c *conn) inBackground(ctx context.Context, watch func(context.Context)) {
 func (c *conn) options(config Config) []nats.Option {
 	options := []nats.Option{
 		nats.Name("fetchpoint"), nats.MaxReconnects(-1), nats.ReconnectWait(250 * time.Millisecond),
-		nats.PingInterval(2 * time.Second), nats.MaxPingsOutstanding(4), nats.FlusherTimeout(10 * time.Second),
+		nats.PingInterval(2 * time.Second), nats.MaxPingsOutstanding(4), nats.SetCustomDialer(gatheringDialer{}),
 		nats.IgnoreAuthErrorAbort(), nats.NoCallbacksAfterClientClose(),
 		// Nothing waits in a buffer, to be stored long after its sender has given up.
 		nats.ReconnectBufSize(-1),
@@ -173,7 +173,7 @@ func (c *conn) options(config Config) []nats.Option {
 		{config.Token != "", func() nats.Option { return nats.Token(config.Token) }},
 		{config.CA != "", func() nats.Option { return nats.RootCAs(config.CA) }},
 		{config.Cert != "", func() nats.Option { return nats.ClientCert(config.Cert, config.Key) }},
-		{config.InProcess != nil, func() nats.Option { return nats.InProcessServer(config.InProcess) }},
+		{config.InProcess != nil, func() nats.Option { return nats.InProcessServer(gatheringDialer{config.InProcess}) }},
 	} {
 		if optional.set {
 			options = append(options, optional.option())

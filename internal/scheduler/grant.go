@@ -12,7 +12,7 @@ const (
 	leaseTasks     = 64
 	cancelledTasks = 512
 	// cancelledLimit bounds a worker's leases of cancelled tasks, so that ending a job leaves room for the others.
-	cancelledLimit = 32
+	cancelledLimit = 256
 	// A task that two dead workers held may be a poison task, one that crashes workers. A worker
 	// runs at most poisonLimit of those at a time, and after a third crash only one, so that
 	// harmless tasks stop collecting crashes.
