@@ -38,6 +38,8 @@ var scenarios = []scenario{
 	{name: "jobs", run: (*bench).jobs},
 	{name: "settings", run: (*bench).settings},
 	{name: "cancel", run: (*bench).cancel},
+	{name: "render", run: (*bench).render, asked: true},
+	{name: "time-left", run: (*bench).timeLeft},
 	{name: "api", run: (*bench).api, asked: true},
 	{name: "console", run: (*bench).console, asked: true},
 	{name: "features", run: (*bench).features, asked: true},

@@ -23,7 +23,7 @@ import (
 )
 
 // origin serves real pages at every loopback address, each of which is a site, and judges how they are fetched.
-// /page/N/anything is page N, after ?wait= milliseconds, and /manual/ has the same pages at their own paths.
+// /page/N/anything is page N, after ?wait= milliseconds, and /manual/ has the whole corpus at its own paths.
 type origin struct {
 	httpPort, httpsPort int
 	corpus
@@ -51,10 +51,11 @@ type verdict struct {
 type corpus struct {
 	plain, gzipped [][]byte
 	numbers        map[string]int
+	files          fs.FS
 }
 
 func readCorpus(folder string) corpus {
-	c := corpus{numbers: map[string]int{}}
+	c := corpus{numbers: map[string]int{}, files: os.DirFS(folder)}
 	err := filepath.WalkDir(folder, func(path string, _ fs.DirEntry, err error) error {
 		if err == nil && strings.HasSuffix(path, ".html") {
 			page, packed := must(os.ReadFile(path)), new(bytes.Buffer)
@@ -97,6 +98,12 @@ func listenOnLoopback() net.Listener {
 
 func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if serveFeature(w, r) {
+		return
+	}
+	if file, ok := strings.CutPrefix(r.URL.Path, "/manual/"); ok && !strings.HasSuffix(file, ".html") {
+		w.Header().Del("Content-Type")
+		w.Header().Set("Cache-Control", "max-age=3600")
+		http.ServeFileFS(w, r, o.files, file)
 		return
 	}
 	answer := o.arrive(r.Host)

@@ -23,10 +23,14 @@ func (b *bench) through(w workload, defaults string, delay time.Duration, worker
 	return b.origin.result(), f.workers[0].peakMB()
 }
 
+func (b *bench) skewWork() workload {
+	return workload{sites: skewed(b.sized(1000), 100, 0.5, 2), waitMS: 20, shuffled: true}
+}
+
 func (b *bench) skew() {
 	tooSoon := 0
 	ratio := b.repeat(func() float64 {
-		seen, _ := b.through(workload{sites: skewed(b.sized(1000), 100, 0.5, 2), waitMS: 20, shuffled: true}, "delay: 200ms", 200*time.Millisecond, 3)
+		seen, _ := b.through(b.skewWork(), "delay: 200ms", 200*time.Millisecond, 3)
 		tooSoon += seen.tooSoon
 		return float64(seen.span()) / float64(seen.bound)
 	})

@@ -43,10 +43,13 @@ type LaneReport struct {
 	Job        string `json:"job"`
 	Downloader string `json:"downloader"`
 	Tasks      int64  `json:"tasks"`
-	// DueSites wait for nothing but a worker.
+	// DueSites, of all its Sites, wait for nothing but a worker.
+	Sites    int64 `json:"sites"`
 	DueSites int64 `json:"due_sites"`
 	// DueIn is the seconds until the last of the job's tasks is due.
 	DueIn float64 `json:"due_in,omitempty"`
+	// SilentFor is the seconds until the job's hosts that have yet to answer are given up, if there are several.
+	SilentFor float64 `json:"silent_for,omitempty"`
 }
 
 // SiteReport describes a site with a backlog.
@@ -71,6 +74,8 @@ type Activity struct {
 	Worker   string         `json:"worker"`
 	Fetching []Fetch        `json:"fetching"`
 	Sites    []SiteActivity `json:"sites"`
+	// SilentFor has the figure of a LaneReport for each job.
+	SilentFor map[string]float64 `json:"silent_for,omitempty"`
 }
 
 // Fetch is a request that has been in progress for some seconds.

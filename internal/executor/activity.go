@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/fetchpoint/fetchpoint/internal/base/text"
 	"github.com/fetchpoint/fetchpoint/internal/broker"
+	"github.com/fetchpoint/fetchpoint/internal/lifecycle"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
@@ -33,6 +35,8 @@ type fetching struct {
 	job   string
 	url   task.URL
 	began time.Time
+	// patience is how long from then a host that has never answered is given in all, and zero for any other.
+	patience time.Duration
 }
 
 type jobSite struct{ job, site string }
@@ -47,8 +51,8 @@ func (a answers) and(later answers) answers {
 	return answers{a.count + later.count, a.took + later.took, cmp.Or(a.first, later.first), cmp.Or(later.last, a.last)}
 }
 
-func (a *activity) begin(job string, url task.URL, now time.Time) *fetching {
-	f := &fetching{job, url, now}
+func (a *activity) begin(job string, url task.URL, now time.Time, patience time.Duration) *fetching {
+	f := &fetching{job, url, now, patience}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.fetching == nil {
@@ -94,6 +98,7 @@ func (x *Executor) Activity(query broker.Query) (report broker.Activity) {
 	a.mu.Unlock()
 
 	slices.SortFunc(fetches, func(a, b *fetching) int { return a.began.Compare(b.began) })
+	report.SilentFor = silentFor(fetches, now)
 	for _, f := range fetches[:min(len(fetches), shownFetches)] {
 		report.Fetching = append(report.Fetching, broker.Fetch{
 			Job: f.job, Site: f.url.Site(), URL: text.Clip(x.Catalog.Scrub(f.url.String()), 500), Seconds: now.Sub(f.began).Seconds(),
@@ -116,6 +121,30 @@ func (x *Executor) Activity(query broker.Query) (report broker.Activity) {
 		}
 	}
 	return report
+}
+
+// fewSilent hosts may be only slow. Where there are more, some will never answer.
+const fewSilent = 2
+
+// silentFor returns, by job, the seconds until the last of its silent hosts is given up.
+func silentFor(fetches []*fetching, now time.Time) map[string]float64 {
+	seconds, hosts := map[string]float64{}, map[string]int{}
+	for _, f := range fetches {
+		if age := now.Sub(f.began); age > stallTime && f.patience > age {
+			seconds[f.job] = max(seconds[f.job], (f.patience - age).Seconds())
+			hosts[f.job]++
+		}
+	}
+	maps.DeleteFunc(seconds, func(job string, _ float64) bool { return hosts[job] <= fewSilent })
+	return seconds
+}
+
+// patience is how long a call's host may stay silent before its task ends, or zero if the host has served pages.
+func (c *call) patience() time.Duration {
+	if c.site.served.Load() {
+		return 0
+	}
+	return lifecycle.SilentHostPatience(c.site.Settings, !c.fallingBack && len(c.healthToken.Health.Outages) == 0)
 }
 
 func (t *taskRun) logRequest(ctx context.Context, c *call, response *task.FetchResult, err error) {

@@ -198,7 +198,7 @@ func (t *taskRun) fetchUnderTokens(ctx context.Context, c *call, f fetcher.PageF
 		c.turnedAway = err != nil
 		return err
 	}
-	fetch := t.x.activity.begin(t.job.Name, c.URL, c.began)
+	fetch := t.x.activity.begin(t.job.Name, c.URL, c.began, c.patience())
 	defer func() {
 		t.x.activity.end(fetch, t.x.Clock.Now(), c.purpose == forPage && err == nil)
 		l.seat.progress()

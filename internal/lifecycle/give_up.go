@@ -56,7 +56,19 @@ func ProbeTimeout(settings *fetcher.Settings, stake Stake, outage *ratelimit.Out
 	if !maybeSilent || outageLimits(settings, stake, last, true).Tries == 0 {
 		return whole
 	}
+	return shortProbe(whole)
+}
+
+func shortProbe(whole time.Duration) time.Duration {
 	return min(max(whole/3, leastProbeTimeout), whole)
+}
+
+// SilentHostPatience is about how long a host that never answers, and has nothing at stake, keeps its task from the start of a try.
+func SilentHostPatience(settings *fetcher.Settings, first bool) time.Duration {
+	if !first {
+		return shortProbe(settings.Timeouts.Header)
+	}
+	return settings.Timeouts.Header + shortProbe(settings.Timeouts.Header)
 }
 
 // refusalTries is how often a site may refuse with a status before it is given up, or zero if only time decides.

@@ -80,9 +80,14 @@ func (n *Node) Report(query broker.Query) *broker.Report {
 		if n.catalog.JobState(lane.Job) == scheduler.Paused {
 			lane.DueSites = 0
 		}
-		report.Lanes = append(report.Lanes, broker.LaneReport{
-			Job: lane.Job, Downloader: lane.Downloader, Tasks: lane.Tasks, DueSites: lane.DueSites, DueIn: (max(lane.LastDue, now).Sub(now)).Seconds(),
-		})
+		described := broker.LaneReport{
+			Job: lane.Job, Downloader: lane.Downloader, Tasks: lane.Tasks, Sites: lane.Sites, DueSites: lane.DueSites,
+			DueIn: (max(lane.LastDue, now).Sub(now)).Seconds(),
+		}
+		for _, activity := range activities {
+			described.SilentFor = max(described.SilentFor, activity.SilentFor[lane.Job])
+		}
+		report.Lanes = append(report.Lanes, described)
 	}
 	if len(snapshot.Sites) > 0 {
 		named := broker.Query{Job: query.Job}

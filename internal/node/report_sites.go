@@ -60,9 +60,10 @@ func (n *Node) reportSites(ctx context.Context, query broker.Query, sites []sche
 		}
 		pause := max(site.Health.PausedUntil.Sub(now), site.Policy.NotBefore.Sub(now), 0)
 		turns := float64((site.Tasks + site.Concurrency - 1) / site.Concurrency)
+		seconds := pause.Seconds() + max((site.Delay+p.response()).Seconds()*turns-p.awaited, 0)
 		all = append(all, candidate{snapshot: site, SiteReport: broker.SiteReport{
 			Site: site.Key, Tasks: site.Tasks, Jobs: site.Jobs, Troubled: site.Health.Troubled() || site.Policy.NotBefore > now,
-			MinSeconds: pause.Seconds() + (site.Delay+p.response()).Seconds()*turns, Rate: p.Rate, ResponseSeconds: p.response().Seconds(),
+			MinSeconds: seconds, Rate: p.Rate, ResponseSeconds: p.response().Seconds(),
 		}})
 	}
 	slices.SortStableFunc(all, func(a, b candidate) int {

@@ -200,7 +200,8 @@ local peeked = {}
 for i, peek in ipairs(peeks or NONE) do
   local set = prefix .. peek[1]
   local names = redis.call('ZREVRANGE', set, 0, peek[2] - 1)
-  peeked[i] = { names, redis.call('ZCOUNT', set, 0, text(now)), names[1] and tonumber(redis.call('ZSCORE', set, names[1])) or 0 }
+  local highest = names[1] and tonumber(redis.call('ZSCORE', set, names[1])) or 0
+  peeked[i] = { names, redis.call('ZCOUNT', set, 0, text(now)), highest, redis.call('ZCARD', set) }
 end
 
 -- The agenda scores each set no later than its first member. What has come up is put right here.

@@ -20,10 +20,10 @@ type Snapshot struct {
 	Sweeping bool
 }
 
-// LaneSnapshot counts a lane's tasks, and its sites that wait only for a worker.
+// LaneSnapshot counts a lane's tasks, and its sites, of which DueSites wait only for a worker.
 type LaneSnapshot struct {
 	Lane
-	Tasks, DueSites int64
+	Tasks, Sites, DueSites int64
 	// LastDue is when the last of its job's postponed tasks is due, or zero. It is known only with sites.
 	LastDue ratelimit.Instant
 }
@@ -105,7 +105,7 @@ func (s *Scheduler) Snapshot(ctx context.Context, survey Survey) (*Snapshot, err
 	}
 	snapshot.Sweeping, found = len(found[0].Names) > 0, found[1:]
 	for i := range lanes {
-		lanes[i].DueSites = found[i].Due
+		lanes[i].Sites, lanes[i].DueSites = found[i].Size, found[i].Due
 	}
 	if survey.Sites == 0 {
 		return snapshot, nil

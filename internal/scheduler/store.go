@@ -146,4 +146,5 @@ type peeked struct {
 	Due   int64
 	// Highest is the score of the first of Names.
 	Highest int64
+	Size    int64
 }

@@ -98,7 +98,7 @@ func (s *memoryStore) Exchange(_ context.Context, r *Request) (*Reply, error) {
 		set := s.sets[p.Set]
 		found := peeked{Names: set.highest(p.Limit), Due: set.countUpTo(int64(answer.Now))}
 		if len(found.Names) > 0 {
-			found.Highest = set.scores[found.Names[0]]
+			found.Highest, found.Size = set.scores[found.Names[0]], int64(len(set.scores))
 		}
 		answer.Peeks = append(answer.Peeks, found)
 	}

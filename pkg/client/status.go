@@ -216,10 +216,11 @@ func (s *Status) markInterrupted() {
 // estimate takes the schedule's count for a job whose tasks no seeder counted, and works out the time left:
 // that of its slowest site or its last task to be due, unless the workers take longer over the rest.
 func (j *JobStatus) estimate(lanes []broker.LaneReport, sites []SiteStatus) {
-	var scheduled, dueSites int64
-	var seconds float64
+	var scheduled, dueSites, waitingSites int64
+	var seconds, silentFor float64
 	for _, lane := range lanes {
-		scheduled, dueSites, seconds = scheduled+lane.Tasks, dueSites+lane.DueSites, max(seconds, lane.DueIn)
+		scheduled, dueSites, waitingSites = scheduled+lane.Tasks, dueSites+lane.DueSites, waitingSites+lane.Sites-lane.DueSites
+		seconds, silentFor = max(seconds, lane.DueIn), max(silentFor, lane.SilentFor)
 	}
 	// The schedule counts tasks as left until their lease ends, so the seeders' count is better where there is one.
 	const leaseSeconds = 3
@@ -229,7 +230,13 @@ func (j *JobStatus) estimate(lanes []broker.LaneReport, sites []SiteStatus) {
 	for _, site := range sites {
 		seconds = max(seconds, site.MinSeconds*float64(min(int64(site.Jobs[j.Name]), j.Left))/float64(site.Tasks))
 	}
-	if j.Rate > 0 {
+	switch {
+	case silentFor > 0 && j.Rate > 0: // the last site to begin may be silent too
+		unbegun := j.Left * (dueSites + j.packed) / max(dueSites+j.packed+waitingSites, 1)
+		seconds = max(seconds, float64(unbegun)/j.Rate+silentFor)
+	case silentFor > 0:
+		seconds = max(seconds, silentFor)
+	case j.Rate > 0:
 		seconds = max(seconds, float64(j.Left)/j.Rate)
 	}
 	known := j.Rate > 0 || seconds > 0 && dueSites == 0 && j.packed == 0

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/zeebo/xxh3"
@@ -28,6 +29,11 @@ const (
 	rememberedSites = 1 << 16
 	// rememberedApplications bounds siteChoice.confirmed.
 	rememberedApplications = 64
+	// scriptBudget is about the least CPU that a browser takes for a page which is heavy for script.
+	// So one that is handed over costs under twice what the browser alone would have.
+	scriptBudget = 400 * time.Millisecond
+	// mostSkips bounds how many of a site's pages go straight to the browser after a heavy one.
+	mostSkips = 256
 )
 
 // NewAuto borrows the engines of script and browser, which the caller closes. browser may be nil.
@@ -49,6 +55,17 @@ type siteChoice struct {
 	needsBrowser atomic.Bool
 	// confirmed has the applications for which script was in doubt, and yet gave the browser's text.
 	confirmed *lru.Cache[uint64, struct{}]
+	// After a page that was too heavy for script, skipsLeft go straight to the browser. skips doubles with each such page in a row.
+	skips, skipsLeft atomic.Int64
+}
+
+func (c *siteChoice) noteWeight(heavy bool) {
+	var skips int64
+	if heavy {
+		skips = min(2*c.skips.Load()+1, mostSkips)
+	}
+	c.skips.Store(skips)
+	c.skipsLeft.Store(skips)
 }
 
 type autoSite struct {
@@ -85,10 +102,15 @@ func (a autoSite) render(ctx context.Context, doc *document) *rendering {
 		return a.script.visit(ctx, doc)
 	}
 	choice := a.choice()
-	if choice.needsBrowser.Load() || a.script.check(&doc.Settings.Render) != nil {
+	if choice.needsBrowser.Load() || a.script.check(&doc.Settings.Render) != nil || choice.skipsLeft.Add(-1) >= 0 {
 		return a.browser.visit(ctx, doc)
 	}
+	doc.CPUBudget = scriptBudget
 	cheap := a.script.visit(ctx, doc)
+	choice.noteWeight(cheap.overBudget)
+	if cheap.overBudget {
+		return a.browser.visit(ctx, doc)
+	}
 	_, failed := errors.AsType[*task.Error](cheap.err)
 	if !failed && (cheap.err != nil || cheap.visit.Moved()) {
 		return cheap

@@ -35,6 +35,9 @@ type Snapshot struct {
 // ErrEngineLacks is wrapped by the error of a render that a browser would probably have finished.
 var ErrEngineLacks = errors.New("use the browser downloader, or auto on a worker that has Chromium")
 
+// ErrOverBudget ends a render that has used up its CPUBudget.
+var ErrOverBudget = errors.New("the page needs more CPU than it was given")
+
 // Config describes one kind of downloader.
 type Config struct {
 	Name     string
@@ -115,6 +118,8 @@ type rendering struct {
 	err        error
 	// broken is set if the engine, not the page, is the likely cause of err.
 	broken bool
+	// overBudget is set if ErrOverBudget is.
+	overBudget bool
 }
 
 func (d *Downloader) visit(ctx context.Context, doc *document) *rendering {
@@ -136,7 +141,7 @@ func (d *Downloader) visit(ctx context.Context, doc *document) *rendering {
 		}
 		return err
 	})
-	done.broken = errors.Is(err, ErrEngineLacks)
+	done.broken, done.overBudget = errors.Is(err, ErrEngineLacks), errors.Is(err, ErrOverBudget)
 	switch {
 	case ctx.Err() != nil:
 		done.err = ctx.Err()

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"net/http"
 	"sync/atomic"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -67,6 +68,8 @@ type document struct {
 	// Settings are the site's, with the task's own selector and actions.
 	Settings *fetcher.Settings
 	Document *Response
+	// CPUBudget, if not zero, is where the script engine gives up with ErrOverBudget.
+	CPUBudget time.Duration
 
 	site    *siteFetcher
 	request *fetcher.Request

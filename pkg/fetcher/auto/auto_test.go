@@ -32,3 +32,16 @@ func TestChoosesByPageAndRemembersBySite(t *testing.T) {
 		site.Request(t, path)
 	}
 }
+
+func TestAHeavyPageGoesToTheBrowserWithoutTakingItsSiteAlong(t *testing.T) {
+	d, site := newDownloaders(t), rendertest.NewSite(t)
+	const light, heavy = `<p id="out"></p><script>out.textContent = 'do' + 'ne'; `, `for (let i = 0; i < 3e8; i++);`
+	for i, c := range []struct{ work, want string }{
+		{heavy, fetcher.Browser}, {"", fetcher.Browser}, {"", fetcher.Script},
+	} {
+		got := newClient(t, d.auto, "a").Get(site.Serve(fmt.Sprint("/", i), light+c.work+`</script>`)).Want("done")
+		if got.Downloader != c.want {
+			t.Errorf("page %d went to %s, want %s", i, got.Downloader, c.want)
+		}
+	}
+}

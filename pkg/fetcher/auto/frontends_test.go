@@ -31,8 +31,9 @@ func TestFrontEndsShowTheTextThatChromiumDoes(t *testing.T) {
 				return
 			}
 			alone, err := newClient(t, d.script, app.Name).Do(&task.Task{URL: app.URL})
-			if app.Needs == "" || !strings.Contains(fmt.Sprint(alone.ScriptErrors), app.Needs) {
-				html, _ := alone.Page.Text()
+			html, _ := alone.Page.Text()
+			right := app.Needs == "" && err == nil && shell.Text(html) == want // auto found it too heavy
+			if !right && (app.Needs == "" || !strings.Contains(fmt.Sprint(alone.ScriptErrors), app.Needs)) {
 				t.Errorf("script gave %v, errors %q, lacks %q and\n%q, want\n%q", err, alone.ScriptErrors, alone.ScriptLacks, shell.Text(html), want)
 			}
 		})

@@ -64,7 +64,7 @@ func (p *process) converse(ctx context.Context, v *render.Visit) (sandbox.Outcom
 		URL: v.Address(), Body: v.Document.Body, Charset: v.Document.Charset, UserAgent: v.UserAgent(),
 		Selector: settings.Selector, WaitForIdle: settings.Wait != fetcher.WaitLoad,
 		QuietMillis: render.QuietTime.Milliseconds(), HorizonMillis: render.TimerHorizon.Milliseconds(), TimeoutMillis: settings.Timeout.Milliseconds(),
-		MaxMemory: int64(settings.MaxMemory), MaxSize: int64(v.Settings.MaxSize),
+		MaxMemory: int64(settings.MaxMemory), MaxSize: int64(v.Settings.MaxSize), CPUBudget: v.CPUBudget,
 	}})
 	asked := 0
 	for report := range p.reports {

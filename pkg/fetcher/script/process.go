@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/fetchpoint/fetchpoint/internal/web/render"
 	"github.com/fetchpoint/fetchpoint/internal/web/render/memory"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/script/internal/sandbox"
 )
@@ -111,6 +112,9 @@ func (p *process) kill() { _ = p.cmd.Process.Kill() }
 
 // death says why the reports have ended.
 func (p *process) death() error {
+	if p.cmd.ProcessState.ExitCode() == sandbox.ExitOverBudget {
+		return render.ErrOverBudget
+	}
 	return fmt.Errorf("the script process died (%s) %s", p.cmd.ProcessState, p.stderr.String())
 }
 

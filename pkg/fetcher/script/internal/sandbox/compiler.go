@@ -42,15 +42,16 @@ func newCompiler() (*compiler, error) {
 	return &compiler{dom: dom, cached: map[string][]byte{}}, nil
 }
 
-// run runs source as a classic script.
-func (c *compiler) run(vm *quickjs.VM, source string) error {
+// run runs source as a classic script. Compiling one that is kept spends none of the budget, as later pages gain by it.
+func (c *compiler) run(vm *quickjs.VM, source string, spending *budget) error {
 	if len(source) < minCachedSource || len(source) > maxCachedBytes/4 {
 		return discard(vm.EvalValue(source, quickjs.EvalGlobal))
 	}
 	bytecode, ok := c.cached[source]
 	if !ok {
 		var err error
-		if bytecode, err = vm.Compile(source, quickjs.EvalGlobal); err != nil {
+		spending.exempt(func() { bytecode, err = vm.Compile(source, quickjs.EvalGlobal) })
+		if err != nil {
 			return err
 		}
 		size := len(source) + len(bytecode)

@@ -120,7 +120,7 @@ func (w *window) readable(id int) *Resource {
 
 // runScript reports an uncaught exception, and returns its message.
 func (w *window) runScript(source, name string) string {
-	err := w.compiler.run(w.vm, source)
+	err := w.compiler.run(w.vm, source, w.budget)
 	if err == nil {
 		return ""
 	}

@@ -18,6 +18,7 @@ type window struct {
 	page     *Page
 	parent   *parent
 	compiler *compiler
+	budget   *budget
 	vm       *quickjs.VM
 	hooks    *hooks.Hooks
 	modules  modules
@@ -39,7 +40,9 @@ func renderPage(page *Page, parent *parent, compiler *compiler) {
 		page: page, parent: parent, compiler: compiler, resources: map[int]*Resource{}, misses: misses{all: map[string]bool{}},
 		modules: modules{inline: map[string]string{}, moved: map[string]string{}, imports: map[string]string{}},
 	}
+	w.budget = startBudget(page.CPUBudget)
 	defer func() {
+		w.budget.stop()
 		switch cause := recover(); cause {
 		case nil:
 		case outOfMemory{}:

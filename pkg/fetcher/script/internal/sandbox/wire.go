@@ -1,6 +1,9 @@
 package sandbox
 
-import "net/http"
+import (
+	"net/http"
+	"time"
+)
 
 // Greeting is the line after which a child's output is a gob stream of Reports. Its input is one of Orders.
 // Both ends are one executable, so the format has no version.
@@ -30,6 +33,8 @@ type Page struct {
 	Body      []byte `json:"-"`
 	MaxMemory int64  `json:"-"`
 	MaxSize   int64  `json:"-"`
+	// CPUBudget is zero for no limit.
+	CPUBudget time.Duration `json:"-"`
 
 	URL           string `json:"url"`
 	Charset       string `json:"charset"`
