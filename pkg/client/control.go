@@ -160,7 +160,7 @@ func (c *Client) Site(ctx context.Context, pattern string) ([]byte, error) {
 // PutSites stores the settings of the patterns named, as package sites writes them. Nil settings remove a pattern.
 func (c *Client) PutSites(ctx context.Context, layers map[string][]byte) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(32)
+	group.SetLimit(256)
 	for pattern, layer := range layers {
 		group.Go(func() error { return c.broker.Sites.Put(ctx, pattern, layer) })
 	}

@@ -106,7 +106,7 @@ func flatten(layer Layer) map[string]setting {
 	var visit func(prefix string, exact, shown *yaml.Node)
 	visit = func(prefix string, exact, shown *yaml.Node) {
 		if exact.Kind != yaml.MappingNode {
-			flat[prefix[1:]] = setting{oneLine(exact), oneLine(shown)}
+			flat[prefix[1:]] = settingOf(exact, shown)
 			return
 		}
 		for i := 1; i < len(exact.Content); i += 2 {
@@ -117,6 +117,14 @@ func flatten(layer Layer) map[string]setting {
 		visit("", settings, strictyaml.MapText(settings, conceal))
 	}
 	return flat
+}
+
+// settingOf spares the encoder a value that was read without quotes, and has nothing concealed.
+func settingOf(exact, shown *yaml.Node) setting {
+	if exact.Kind == yaml.ScalarNode && exact.Style == 0 && exact.Value == shown.Value && !strings.Contains(exact.Value, "\n") {
+		return setting{exact.Value, exact.Value}
+	}
+	return setting{oneLine(exact), oneLine(shown)}
 }
 
 func oneLine(node *yaml.Node) string {
