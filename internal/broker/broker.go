@@ -76,7 +76,10 @@ func Connect(ctx context.Context, config Config, retryTimeout time.Duration) (*B
 	b.Bodies = Bodies{conn: c, state: b.State}
 	b.Jobs = Jobs{conn: c, queue: b.Queue, forget: func(name string) { b.forget(func(job string) bool { return job == name }) }}
 	b.Runs = Runs{conn: c, queue: b.Queue, jobs: b.Jobs}
-	b.Results = Results{conn: c, queue: b.Queue, bodies: b.Bodies, jobs: b.Jobs, runs: b.Runs, unrecorded: new(unrecordedFailures), marks: new(sync.Map)}
+	b.Results = Results{
+		conn: c, queue: b.Queue, bodies: b.Bodies, jobs: b.Jobs, runs: b.Runs,
+		unrecorded: new(unrecordedFailures), turns: new(storeTurns), marks: new(sync.Map),
+	}
 	return b, nil
 }
 
@@ -84,10 +87,15 @@ func Connect(ctx context.Context, config Config, retryTimeout time.Duration) (*B
 func (b *Broker) forget(match func(job string) bool) {
 	b.State.jars.drop(match)
 	b.Frontiers.seenSets.drop(func(key seenSetKey) bool { return match(key.job) })
-	b.Results.unrecorded.drop(match)
-	for stream := range b.Results.marks.Range {
-		if match(stream.(streamKey).job) {
-			b.Results.marks.Delete(stream)
+	deleteKeys(&b.Results.unrecorded.acks, func(key resultKey) bool { return match(key.job) })
+	deleteKeys(b.Results.marks, func(key streamKey) bool { return match(key.job) })
+	deleteKeys(&b.Results.turns.byJob, match)
+}
+
+func deleteKeys[K comparable](from *sync.Map, match func(K) bool) {
+	for key := range from.Range {
+		if match(key.(K)) {
+			from.Delete(key)
 		}
 	}
 }

@@ -22,6 +22,7 @@ type Results struct {
 	jobs       Jobs
 	runs       Runs
 	unrecorded *unrecordedFailures
+	turns      *storeTurns
 	// marks has the last streamMark that FitWindows took of each streamKey.
 	marks *sync.Map
 }
@@ -75,6 +76,11 @@ func (rs Results) storedResult(ctx context.Context, ack *jetstream.PubAck) (*tas
 
 // storeResult makes a result smaller, a step at a time, until it fits in a message.
 func (rs Results) storeResult(ctx context.Context, subject string, r task.FetchResult) (_ *jetstream.PubAck, err error) {
+	done, err := rs.turns.take(ctx, r.Job)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	buffer := resultBuffers.Get().(*[]byte)
 	upload := &upload{bodies: rs.bodies, job: r.Job, Result: subject}
 	defer func() {

@@ -93,11 +93,3 @@ func (u *unrecordedFailures) take(key resultKey) (*jetstream.PubAck, bool) {
 	ack, found := value.(*jetstream.PubAck)
 	return ack, found
 }
-
-func (u *unrecordedFailures) drop(match func(job string) bool) {
-	for key := range u.acks.Range {
-		if match(key.(resultKey).job) {
-			u.acks.Delete(key)
-		}
-	}
-}
