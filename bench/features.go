@@ -17,7 +17,7 @@ import (
 // growth times some work at one size and at ten times that.
 func growth(name, unit string, n int, work func(n int) time.Duration) {
 	small, large := work(n), work(10*n)
-	fmt.Printf("  %-22s %8.1f µs a %s at %d, %8.1f at %d\n", name, perPage(small, n), unit, n, perPage(large, 10*n), 10*n)
+	fmt.Printf("  %-24s %8.1f µs a %s at %d, %8.1f at %d\n", name, perPage(small, n), unit, n, perPage(large, 10*n), 10*n)
 }
 
 func timed(work func()) time.Duration {
@@ -54,8 +54,11 @@ func (b *bench) lines(name, head, format, foot, kind string, n int) string {
 func (b *bench) urls(kind string, n int) string { return b.lines("urls.txt", "", "%s", "", kind, n) }
 
 func (b *bench) timeOutputs() {
-	for _, format := range []string{"jsonl", "msgpack", "csv", "files", "warc"} {
+	for _, format := range []string{"jsonl", "msgpack", "csv", "parquet", "files", "warc", "wacz"} {
 		growth("output "+format, "real page", b.sized(1000), func(n int) time.Duration { return b.fetchHere("--format", format, b.urls("page", n)) })
+	}
+	for _, flag := range []string{"--extract=text", "--extract=markdown,links", "--select=title=h1"} {
+		growth(flag, "real page", b.sized(200), func(n int) time.Duration { return b.fetchHere(flag, "--no-body", b.urls("page", n)) })
 	}
 }
 
@@ -101,6 +104,9 @@ func (b *bench) timeInputs() {
 			return command(b.path("seeder"), "fetch", "-q", "--dry-run", b.lines(in.name, in.head, in.format, in.foot, "small", n)).run()
 		})
 	}
+	growth("--dry-run with --select", "task", b.sized(20_000), func(n int) time.Duration {
+		return command(b.path("seeder"), "fetch", "-q", "--dry-run", "--select", "price=div.item > .price", "--ignore", `\d+ views`, b.urls("small", n)).run()
+	})
 }
 
 func (b *bench) timeControl() {

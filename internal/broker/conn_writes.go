@@ -107,4 +107,6 @@ func (gatheringDialer) Dial(network, address string) (net.Conn, error) {
 	return gatherWrites(net.DialTimeout(network, address, nats.DefaultTimeout))
 }
 
-func (d gatheringDialer) InProcessConn() (net.Conn, error) { return gatherWrites(d.inProcess.InProcessConn()) }
+func (d gatheringDialer) InProcessConn() (net.Conn, error) {
+	return gatherWrites(d.inProcess.InProcessConn())
+}

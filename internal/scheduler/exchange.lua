@@ -3,6 +3,7 @@
 -- KEYS: meta, sessions, records, lanes, new notes, old notes, agenda, then the sorted sets in use.
 -- ARGV: the key prefix of sorted sets, the request, the reservation, the cap on notes, and the
 -- server's run id and count of evicted keys.
+-- It may use only the commands that docs/security.md has users allow.
 local META, SESSIONS, RECORDS, LANES, NEW_NOTES, OLD_NOTES, AGENDA = unpack(KEYS, 1, 7)
 local FIRST_DUE_SCORE, VERSION_BYTES = 1e15, 8
 local prefix, reservation, max_note_bytes = ARGV[1], tonumber(ARGV[3]), tonumber(ARGV[4])
@@ -201,14 +202,14 @@ for i, peek in ipairs(peeks or NONE) do
   local set = prefix .. peek[1]
   local names = redis.call('ZREVRANGE', set, 0, peek[2] - 1)
   local highest = names[1] and tonumber(redis.call('ZSCORE', set, names[1])) or 0
-  peeked[i] = { names, redis.call('ZCOUNT', set, 0, text(now)), highest, redis.call('ZCARD', set) }
+  peeked[i] = { names, redis.call('ZCOUNT', set, 0, text(now)), highest, redis.call('ZCOUNT', set, 0, '+inf') }
 end
 
 -- The agenda scores each set no later than its first member. What has come up is put right here.
 local agenda = {}
 if horizon > 0 then
   for _, set in ipairs(redis.call('ZRANGEBYSCORE', AGENDA, 0, text(now + horizon))) do
-    local first = tonumber(redis.call('ZRANGE', prefix .. set, 0, 0, 'WITHSCORES')[2])
+    local first = tonumber(redis.call('ZRANGEBYSCORE', prefix .. set, 0, '+inf', 'WITHSCORES', 'LIMIT', 0, 1)[2])
     if not first then
       redis.call('ZREM', AGENDA, set)
     elseif first > now + horizon then

@@ -137,8 +137,12 @@ func TestARenderedCrawlFollowsRoutesAndKeepsWhatWasLoaded(t *testing.T) {
 	f.add("j", task.Task{URL: f.Origins[0] + "/old#/a", Downloader: fetcher.Auto, Crawl: &task.Crawl{Depth: 2, Assets: true}})
 	for _, r := range f.results("j") {
 		f.want("ok", r)
-		got = append(got, strings.TrimPrefix(r.URL, f.Origins[0])+" "+r.Downloader)
+		how := r.Downloader
+		if fetcher.Renders(how) { // under the race detector any page is too heavy for script
+			how = "rendered"
+		}
+		got = append(got, strings.TrimPrefix(r.URL, f.Origins[0])+" "+how)
 	}
 	slices.Sort(got)
-	equal(f, "results", got, []string{"/app#/a script", "/app#/b script", "/data/a http", "/data/b http", "/old#/a http", "/static http"})
+	equal(f, "results", got, []string{"/app#/a rendered", "/app#/b rendered", "/data/a http", "/data/b http", "/old#/a http", "/static http"})
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/andybalholm/cascadia"
+	lru "github.com/hashicorp/golang-lru/v2"
 )
 
 // PathPrefix marks a path, where the text could be taken for CSS.
@@ -31,8 +32,22 @@ var (
 	child     = regexp.MustCompile(`\s*[>+]\s*`)
 )
 
+// parsed has selectors by their text, as every task and page of a job has the same.
+var parsed, _ = lru.New[string, Selector](1024) // it refuses only a size of zero
+
 // Parse refuses a text that is neither.
 func Parse(text string) (Selector, error) {
+	if known, ok := parsed.Get(text); ok {
+		return known, nil
+	}
+	s, err := parse(text)
+	if err == nil {
+		parsed.Add(text, s)
+	}
+	return s, err
+}
+
+func parse(text string) (Selector, error) {
 	text, marked := strings.CutPrefix(strings.TrimSpace(text), PathPrefix)
 	if text == "" {
 		return Selector{}, errors.New("the selector is empty")
