@@ -122,9 +122,10 @@ func (f *fetching) runEmbedded(cmd *cobra.Command) (err error) {
 	if err != nil {
 		return err
 	}
-	if !server.Resumed { // or else the worker may also do tasks that this reader does not take
+	// A resumed worker may do tasks that this reader does not take, and a user's own code may reuse a page once it is stored.
+	if own := &f.engine.worker; !server.Resumed && len(own.Points)+len(own.Downloaders) == 0 {
 		f.handover = embedded.NewHandover(mode)
-		f.engine.worker.Embedded = &worker.Embedded{Offer: f.handover.Offer, KeepInflated: f.out.Inflates()}
+		own.Embedded = &worker.Embedded{Offer: f.handover.Offer, KeepInflated: f.out.Inflates()}
 	}
 	err = f.engine.run(cmd.Context(), server, f.nats, f.fetchEmbedded)
 	if f.data == "" && (f.finished || f.job == "" || !f.out.opened && !server.Resumed) {
