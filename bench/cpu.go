@@ -50,7 +50,7 @@ func (b *bench) compareFleet(w workload) {
 		parts = f.fetch(urls)
 		want.verify("Fetchpoint", f.pages)
 		return perPage(parts.total(), want.count)
-	}}, b.colly(urls, want, "raw"), b.colly(urls, want, "raw", relaxedCollector), b.floor(urls, want)}
+	}}, b.colly(urls, want, "raw"), b.floor(urls, want)}
 	if _, err := exec.LookPath("scrapy"); err == nil && b.withScrapy {
 		contenders = append(contenders, b.scrapy(urls))
 	}
@@ -70,7 +70,7 @@ func (b *bench) embedded() {
 		cpu := b.runProfiled(command(b.path("seeder"), "fetch", "-q", "--allow-net", "loopback", "--delay", "0s", "--robots", b.robotsMode(), "-o", output, urls))
 		want.verify("Fetchpoint", pagesIn(output, true))
 		return perPage(cpu, want.count)
-	}}, b.colly(urls, want, "jsonl"), b.colly(urls, want, "jsonl", relaxedCollector)})
+	}}, b.colly(urls, want, "jsonl")})
 }
 
 // compare runs the contenders in turn, round after round, so that a drift in the machine's speed hits all alike.
@@ -94,10 +94,10 @@ func (b *bench) compare(want *expectation, contenders []contender) {
 // relaxedCollector gives colly about the room for garbage that Fetchpoint gives itself.
 const relaxedCollector = "GOGC=500"
 
-func (b *bench) colly(urls string, want *expectation, format string, environment ...string) contender {
-	return contender{strings.Join(append([]string{"colly"}, environment...), ", "), func() float64 {
+func (b *bench) colly(urls string, want *expectation, format string) contender {
+	return contender{"colly", func() float64 {
 		peer := role("colly", urls, b.path("out"), b.robotsMode(), format)
-		peer.Env = append(peer.Env, environment...)
+		peer.Env = append(peer.Env, relaxedCollector)
 		cpu := peer.run()
 		want.verify("colly", pagesIn(b.path("out"), format == "jsonl"))
 		return perPage(cpu, want.count)

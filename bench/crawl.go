@@ -45,7 +45,7 @@ func (b *bench) crawl() {
 		f.startWorkers(1)
 		parts = f.fetch(urls, "--depth", "99", "--max-pages", "10000000")
 		return perCrawled("Fetchpoint", perPage(parts.total(), 1), f.pages)
-	}}, {"colly, " + relaxedCollector, func() float64 {
+	}}, {"colly", func() float64 {
 		peer := role("colly-crawl", urls, b.path("out"))
 		peer.Env = append(peer.Env, relaxedCollector)
 		return perCrawled("colly", perPage(peer.run(), 1), pagesIn(b.path("out"), false))
