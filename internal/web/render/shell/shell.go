@@ -45,8 +45,10 @@ type survey struct {
 	script  bool
 	// media is set by content that is not text.
 	media bool
-	// mountPoint is set by an empty element for scripts to fill, and rendersItself by a template or a script that writes.
+	// mountPoint is set by an empty element for scripts to fill, and rendersItself by a template or a module.
 	mountPoint, rendersItself bool
+	// inline has the text of the scripts. Searching it is slow, and seldom needed.
+	inline [][]byte
 	// bound is set by an attribute of a template language, and unfilled by such a template's text, however much follows.
 	bound, unfilled bool
 
@@ -64,7 +66,7 @@ func (s *survey) isShell() bool {
 	case !s.script || s.content >= plentyOfText:
 		return false
 	}
-	return s.mountPoint || s.rendersItself || s.bound || s.content == 0 && !s.media
+	return s.mountPoint || s.rendersItself || s.bound || s.content == 0 && !s.media || slices.ContainsFunc(s.inline, writesPage.Match)
 }
 
 var (
@@ -101,7 +103,7 @@ func (s *survey) text(text []byte) {
 	const longestPlaceholder = 120
 	switch {
 	case s.inScript:
-		s.rendersItself = s.rendersItself || writesPage.Match(text)
+		s.inline = append(s.inline, bytes.Clone(text))
 	case len(text) == 0 || s.hidden > 0:
 	case len(text) <= longestPlaceholder && placeholder.Match(text):
 		s.mountPoint = true
