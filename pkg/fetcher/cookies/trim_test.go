@@ -10,7 +10,7 @@ import (
 )
 
 func TestASeriesOfCookiesKeepsTheHeaderShortAndTheLoginAlive(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
+	var random *rand.Rand
 	word := func(length int) string {
 		letters := make([]byte, length)
 		for i := range letters {
@@ -27,6 +27,7 @@ func TestASeriesOfCookiesKeepsTheHeaderShortAndTheLoginAlive(t *testing.T) {
 		"a path each":    func(i int) string { return fmt.Sprintf("viewed=%s; Path=/item/%d", word(32), i) },
 	} {
 		for _, loginAt := range []int{0, 100} {
+			random = rand.New(rand.NewPCG(1, 2)) // for each case, as the map's order varies
 			var s cookies.Set
 			login := "session=" + word(32)
 			for i := range 400 {
