@@ -216,10 +216,10 @@ func (s *Status) markInterrupted() {
 // estimate takes the schedule's count for a job whose tasks no seeder counted, and works out the time left:
 // that of its slowest site or its last task to be due, unless the workers take longer over the rest.
 func (j *JobStatus) estimate(lanes []broker.LaneReport, sites []SiteStatus) {
-	var scheduled, dueSites, waitingSites int64
+	var scheduled, allSites, dueSites int64
 	var seconds, silentFor float64
 	for _, lane := range lanes {
-		scheduled, dueSites, waitingSites = scheduled+lane.Tasks, dueSites+lane.DueSites, waitingSites+lane.Sites-lane.DueSites
+		scheduled, allSites, dueSites = scheduled+lane.Tasks, allSites+lane.Sites, dueSites+lane.DueSites
 		seconds, silentFor = max(seconds, lane.DueIn), max(silentFor, lane.SilentFor)
 	}
 	// The schedule counts tasks as left until their lease ends, so the seeders' count is better where there is one.
@@ -232,7 +232,7 @@ func (j *JobStatus) estimate(lanes []broker.LaneReport, sites []SiteStatus) {
 	}
 	switch {
 	case silentFor > 0 && j.Rate > 0: // the last site to begin may be silent too
-		unbegun := j.Left * (dueSites + j.packed) / max(dueSites+j.packed+waitingSites, 1)
+		unbegun := j.Left * (dueSites + j.packed) / max(allSites+j.packed, 1)
 		seconds = max(seconds, float64(unbegun)/j.Rate+silentFor)
 	case silentFor > 0:
 		seconds = max(seconds, silentFor)

@@ -44,7 +44,14 @@ func appendEscaped(out, text []byte) []byte {
 const blockSize = 64
 
 // shortEscapes has the letter after the backslash, for the bytes whose escape has no more.
-var shortEscapes = [256]byte{'"': '"', '\\': '\\', '\n': 'n', '\r': 'r', '\t': 't'}
+var shortEscapes = func() (letters [256]byte) {
+	for c, escape := range escapes {
+		if len(escape) == 2 {
+			letters[c] = escape[1]
+		}
+	}
+	return letters
+}()
 
 // escapeBlock takes the first block of text, or as much as comes before a byte that needs escapeOne.
 // It finds all special bytes first and copies more than it must, as in HTML they come too irregularly for branches.
