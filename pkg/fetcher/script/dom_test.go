@@ -1,8 +1,10 @@
 package script_test
 
 import (
+	_ "embed"
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -11,6 +13,9 @@ import (
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/browser"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
+
+//go:embed testdata/changes.js
+var randomChanges string
 
 var domCases = []struct{ name, body, want string }{
 	{"modules", `
@@ -150,6 +155,33 @@ var domCases = []struct{ name, body, want string }{
 		table.createTHead().insertRow().insertCell().textContent = 'h';
 		done([size.textContent, size[1].index, table.textContent, table.tBodies[0].rows[0].rowIndex])</script>`,
 		"SM,1,hx,1"},
+	{"written markup", `<div id="box">a<script>
+		document.write('<b id="open">b<i', ' title="x>y">c</i>');
+		log.push(document.getElementById('open').lastChild.title);
+		document.writeln('<script>document.write("<u>d</u>")<\/script>e')</script>f</b><table><script>log.push(box.childNodes.length)</script><p id="out">g<tr></table></div>
+		<script>done([log, box.childNodes.length, out.nextSibling.nodeName, box.innerHTML.replace(/<script.*?<\/script>|\n/gs, '')].join(' ').replace(/[<>&]/g, '|'))</script>`,
+		`x|y,4 5 TABLE a|b id="open"|b|i title="x|gt;y"|c|/i||u|d|/u|ef|/b||p id="out"|g|/p||table||tbody||tr||/tr||/tbody||/table|`},
+	{"the order of attributes", `<a id="link" title="a>b" href="/" class="c"></a><script>
+		const made = Object.assign(document.createElement('template'), {innerHTML: '<p><br><b z y x></b>'});
+		done([link.getAttributeNames(), made.content.querySelector('b').getAttributeNames()].join(' '))</script>`,
+		"id,title,href,class z,y,x"},
+	{"tags that are never closed", `<div id="box">` + strings.Repeat("<font><div>a", 1000) + `<script>done(box.textContent.indexOf('done'))</script>`, "1000"},
+	{"live lists", `<div id="box"><i class="x" id="one"></i><i class="x"></i><i></i></div><script>
+		const marked = box.getElementsByClassName('x'), all = box.children, keys = [];
+		for (const key in all) if (key < 9) keys.push(key);
+		log.push(keys.join(''), all.one === one, [].slice.call(all).length);
+		while (marked[0]) marked[0].className = '';
+		while (all[0]) log.push(all[0].remove());
+		done([log, all.length, box.attributes.id.value, box.attributes[0] === box.getAttributeNode('id')])</script>`,
+		"012,true,3,,,,0,box,true"},
+	{"SVG and templates", `<svg id="art" viewBox="0 0 1 1"><linearGradient/><use xlink:href="#a"/></svg><template id="mould"><p id="inside">a</p></template><script>
+		const use = art.lastChild, xlink = 'http://www.w3.org/1999/xlink';
+		use.setAttributeNS(xlink, 'xlink:href', use.getAttributeNS(xlink, 'href') + 'b');
+		log.push(document.querySelector('[viewBox] > linearGradient').tagName, use.getAttribute('xlink:href'), document.querySelector('#inside'));
+		const copy = mould.cloneNode(true);
+		mould.content.firstChild.append('b');
+		done([log, copy.content.textContent, mould.innerHTML.length, mould.childNodes.length, mould.content.ownerDocument === document])</script>`,
+		"linearGradient,#ab,,a,21,0,false"},
 	{"built-ins", `<script>
 		localStorage.setItem('n', 1);
 		done([
@@ -186,6 +218,28 @@ func TestDOM(t *testing.T) {
 			t.Run(c.name+"/"+name, func(t *testing.T) {
 				rendertest.NewClient(t, d, rendertest.Done).Get(url).Want(rendertest.Finished(c.want))
 			})
+		}
+	}
+}
+
+// TestRandomChanges has Chromium and script make the same changes to the same trees, and describe each step.
+func TestRandomChanges(t *testing.T) {
+	reference, err := browser.New(browser.Config{HTTP: rendertest.HTTP(t)})
+	if err != nil {
+		t.Skip(err)
+	}
+	defer reference.Close()
+	url := rendertest.NewSite(t).Serve("/changes", rendertest.Script(randomChanges))
+	steps := func(d fetcher.Downloader) []string {
+		return regexp.MustCompile(`(?m)^step \d.*$`).FindAllString(rendertest.NewClient(t, d, rendertest.Done).Get(url).HTML, -1)
+	}
+	got, want := steps(newDownloader(t)), steps(reference)
+	if len(got) != len(want) || len(want) < 1000 {
+		t.Fatalf("script took %d steps, and Chromium %d", len(got), len(want))
+	}
+	for i := range want {
+		if got[i] != want[i] {
+			t.Fatalf("after %s\nscript:   %s\nChromium: %s", want[max(i-1, 0)], got[i], want[i])
 		}
 	}
 }
@@ -228,6 +282,23 @@ func TestPages(t *testing.T) {
 		c := client(t)
 		c.Settings.Render.MaxMemory = 64 << 20
 		c.WantFailure(site.Serve("/huge", rendertest.Script(`done(); new ArrayBuffer(1 << 30)`)), task.KindRender, "64 MiB")
+	})
+	t.Run("dropped nodes are freed, and held ones kept", func(t *testing.T) {
+		c := client(t)
+		c.Settings.Render.MaxMemory = 128 << 20
+		c.Get(site.Serve("/churn", rendertest.Script(`
+			const box = document.createElement('div'), markup = '<p>a</p>'.repeat(10000);
+			box.innerHTML = '<p><template><b>b</b></template><i>i</i>';
+			box.querySelector('template').content.firstChild.mark = 'kept';
+			const held = box.querySelector('i');
+			for (let i = 0; i < 100; i++) {
+				box.innerHTML = markup;
+				box.firstChild.childNodes.cycle = box.firstChild;
+			}
+			done([held.previousSibling.content.firstChild.mark, held.parentNode.textContent, box.children.length])`))).Want(rendertest.Finished("kept,i,10000"))
+	})
+	t.Run("markup that the parser drops", func(t *testing.T) {
+		client(t).WantFailure(site.Serve("/dropped", rendertest.Script("done()")+`<svg><foreignObject><template></template></foreignObject></svg>more`), task.KindRender, "template within SVG")
 	})
 	t.Run("nothing of the host or the last page is in reach", func(t *testing.T) {
 		url := site.Serve("/reach", rendertest.Script(`

@@ -13,27 +13,16 @@ const output = join(here, '../internal/sandbox/bundle');
  * @type {Record<string, [string, string][]>}
  */
 const patches = {
-  'HTMLParser.js': [
-    ['//var script = stack.top;', 'var script = stack.top;'],
-    ['//script._prepare();', 'if (doc._scriptParsed) doc._scriptParsed(script);'],
-    // Written text has no end mark to give back.
-    ['if (input_complete && nextchar === numchars) {\n        // Oops', 'if (reentrant_invocations === 1 && input_complete && nextchar === numchars) {\n        // Oops'],
-    ['doc.defaultView.dispatchEvent(new impl.Event("load",{}));', ''],
+  // Without these lines, the names are those of our own classes.
+  'htmlelts.js': [
+    ["var Node = require('./Node');", ''], ["var Element = require('./Element');", ''],
+    ['var htmlNameToImpl =', 'var htmlNameToImpl = exports.byTag ='], ['this.doc._resolve', 'this.ownerDocument._resolve'],
   ],
-  'NodeUtils.js': [
-    ['var ss = children === undefined ? kid.serialize() : children;', 'var ss = (kid._shadow?._declaration() ?? "") + (children === undefined ? kid.serialize() : children);'],
-  ],
-  'htmlelts.js': [['  return new impl(doc, localName, prefix);', '  var element = new impl(doc, localName, prefix); element._created(); return element;']],
-  // Pages keep their own data under this name.
-  'ChildNode.js': [['this.index', 'this._position']],
-  'Node.js': [
-    ['these[i].index < those[i].index', 'these[i]._position < those[i]._position'],
-    ['  index: {', '  _position: {'], ['before.index;', 'before._position;'], ['= child.index', '= child._position'],
-  ],
-  'impl.js': [["Window: require('./Window')", '']],
-  'select.js': [['exports.selectors = selectors;', 'exports.selectors = selectors; exports.compile = compile;']],
+  'svg.js': [["var Element = require('./Element');", ''], ['var svgNameToImpl =', 'var svgNameToImpl = exports.byTag =']],
+  'TreeWalker.js': [["var Node = require('./Node');", '']],
+  'NodeIterator.js': [['root.doc._attachNodeIterator(this);', '']],
+  'defineElement.js': [['attributes.registerChangeHandler(c, "on" + type, EventHandlerChangeHandler);', '']],
   'xpath.js': [['installDOM3XPathSupport(document, new XPathParser());', '']],
-  'defineElement.js': [['return () => {};', 'return this.element._compileHandler(this.body);']],
 };
 
 /** @param {string} path */

@@ -1,10 +1,10 @@
 // Autonomous custom elements. An element is upgraded by changing its prototype.
 import { define } from './define.js';
+import { createElement as createPlain } from './document.js';
 import { guarded } from './events.js';
 import { fake } from './gaps.js';
-import { afterChange, elementsIn, hooks, isConnected } from './mutations.js';
-
-const XHTML = 'http://www.w3.org/1999/xhtml';
+import { afterChange, CUSTOM_ELEMENTS, elementsIn, hooks, isConnected, whenConnected } from './mutations.js';
+import { tree, wrapAll, XHTML } from './tree.js';
 
 /** @type {Map<string, { type: CustomElementConstructor, observed: string[] }>} */
 const definitions = new Map();
@@ -21,9 +21,10 @@ const nameOf = (constructor) => [...definitions].find(([, { type }]) => type.pro
 function HTMLElement() {
   const name = nameOf(new.target);
   if (!name) throw new TypeError('Illegal constructor');
-  const element = upgrading ?? document._createElementNS(name, XHTML, null);
+  const element = upgrading ?? createPlain(document, XHTML, name);
   upgrading = undefined;
   element._customState = 'custom';
+  tree.markDefined(element._nodeId);
   return Object.setPrototypeOf(element, new.target.prototype);
 }
 HTMLElement.prototype = globalThis.HTMLElement.prototype;
@@ -57,14 +58,19 @@ function upgrade(element) {
   if (isConnected(element)) notify(element, 'connectedCallback');
 }
 
+/** @param {Node} root */
+function upgradeAll(root) {
+  wrapAll(tree.select(root._nodeId, ':not(:defined)', true), root._nodeDocument); // so that they count as reached
+  elementsIn(root).forEach(upgrade);
+}
+
 /** @param {Element} element */
 function connected(element) {
   const name = element.localName;
-  if (!name.includes('-')) return;
   if (definitions.has(name)) afterChange(() => (element._customState ? notify(element, 'connectedCallback') : upgrade(element)));
   else undefinedElements.set(name, (undefinedElements.get(name) ?? new Set()).add(element));
 }
-hooks.connected.push(connected);
+whenConnected(CUSTOM_ELEMENTS, connected);
 
 /** @param {Node} root */
 function disconnected(root) {
@@ -107,7 +113,7 @@ class CustomElementRegistry {
   /** @param {string} name */
   whenDefined(name) { return promiseOf(name).promise; }
   /** @param {Node} root */
-  upgrade(root) { elementsIn(root).forEach(upgrade); }
+  upgrade(root) { upgradeAll(root); }
 }
 
 const { createElement, importNode } = Document.prototype;
@@ -122,7 +128,7 @@ define(Document.prototype, {
   /** @type {(node: Node, deep?: boolean) => Node} */
   importNode(node, deep) {
     const copy = importNode.call(this, node, deep);
-    if (definitions.size > 0 && this === document) elementsIn(copy).forEach(upgrade);
+    if (definitions.size > 0 && this === document) upgradeAll(copy);
     return copy;
   },
 });

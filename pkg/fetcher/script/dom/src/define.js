@@ -37,18 +37,6 @@ export function defineLazily(makers) {
 }
 
 /**
- * Replaces the setter of a property with one that is given the old setter, bound to the new value.
- * @template {object} T
- * @param {T} target
- * @param {string} name
- * @param {(self: T, assign: () => void) => void} around
- */
-export function wrapSetter(target, name, around) {
-  const setter = Object.getOwnPropertyDescriptor(target, name)?.set;
-  Object.defineProperty(target, name, { set(value) { around(this, () => setter?.call(this, value)); } });
-}
-
-/**
  * Gives the objects of a prototype properties whose names are not fixed, such as form.email or select[0].
  * @template {object} T
  * @param {T} prototype

@@ -1,4 +1,8 @@
-// Loads domino, and makes its classes the globals that the rest of the glue extends.
+// Takes from domino what does not depend on how nodes are held: the classes of elements and events, styles and walkers.
+import { expose } from './classes.js';
+import { define } from './define.js';
+import { elementPrototypes, SVG, XHTML } from './tree.js';
+
 const { create, defineProperty, defineProperties } = Object;
 
 /** @param {PropertyDescriptor} descriptor */
@@ -18,35 +22,28 @@ function unlockAll(descriptors) {
 Object.create = (/** @type {object | null} */ prototype, /** @type {PropertyDescriptorMap} */ descriptors = {}) => create(prototype, unlockAll(descriptors));
 Object.defineProperty = (target, name, descriptor) => defineProperty(target, name, unlock(descriptor));
 Object.defineProperties = (target, descriptors) => defineProperties(target, unlockAll(descriptors));
-const classes = require('@mixmark-io/domino/lib/impl.js');
+const html = require('@mixmark-io/domino/lib/htmlelts.js');
+const svg = require('@mixmark-io/domino/lib/svg.js');
+const classes = {
+  ...html.elements,
+  ...svg.elements,
+  ...require('@mixmark-io/domino/lib/events.js'),
+  CSSStyleDeclaration: require('@mixmark-io/domino/lib/CSSStyleDeclaration.js'),
+  DOMTokenList: require('@mixmark-io/domino/lib/DOMTokenList.js'),
+  NodeIterator: require('@mixmark-io/domino/lib/NodeIterator.js'),
+  TreeWalker: require('@mixmark-io/domino/lib/TreeWalker.js'),
+};
 Object.assign(Object, { create, defineProperty, defineProperties });
 
-Object.assign(globalThis, classes, {
-  EventTarget: require('@mixmark-io/domino/lib/EventTarget.js'),
-  TreeWalker: require('@mixmark-io/domino/lib/TreeWalker.js'),
-  Attr: Reflect.get(classes.Element, '_Attr'),
-  HTMLDocument: classes.Document,
-});
+expose(classes);
+define(globalThis, { NodeFilter: require('@mixmark-io/domino/lib/NodeFilter.js') });
 
-export const parser = new classes.HTMLParser('about:blank');
+/** @type {Map<string, object>} the prototypes of HTML elements for which domino has no class, by their name */
+export const ownPrototypes = new Map();
 
-/** @param {string} html */
-export function parseInert(html) {
-  const inert = new classes.HTMLParser(document.URL);
-  inert.parse(html, true);
-  return inert.document();
-}
+elementPrototypes.set(SVG, (name) => (svg.byTag[name] ?? SVGElement).prototype);
+elementPrototypes.set(XHTML, (name) => ownPrototypes.get(name) ?? (html.byTag[name] ?? html.elements[name.includes('-') ? 'HTMLElement' : 'HTMLUnknownElement']).prototype);
 
-function Window() {}
-Window.prototype = create(EventTarget.prototype, { [Symbol.toStringTag]: { value: 'Window' } });
-Object.setPrototypeOf(globalThis, Window.prototype);
-Object.assign(globalThis, {
-  Window,
-  document: parser.document(),
-  window: globalThis,
-  self: globalThis,
-  top: globalThis,
-  parent: globalThis,
-  frames: globalThis,
-});
-Object.assign(document, { defaultView: globalThis });
+// These reach into domino's own nodes.
+for (const name of ['innerHTML', 'dangerouslySetInnerHTML']) Reflect.deleteProperty(HTMLElement.prototype, name);
+for (const name of ['serialize', 'cloneNode']) Reflect.deleteProperty(HTMLTemplateElement.prototype, name);

@@ -1,4 +1,4 @@
-// domino's dispatch knows no listener options or window, and lets one listener's error stop the rest.
+// Listeners, handlers such as onclick, and dispatch.
 import { define } from './define.js';
 import { blame, watch } from './gaps.js';
 import { host } from './host.js';
@@ -60,8 +60,8 @@ export function defineHandlers(prototype, types) {
   for (const type of types.split(' ')) {
     Object.defineProperty(prototype, `on${type}`, {
       configurable: true,
-      get() { return this._handlers?.[type] ?? null; },
-      set(handler) { (this._handlers ??= Object.create(null))[type] = handler; },
+      get() { return this._getEventHandler(type); },
+      set(handler) { this._setEventHandler(type, handler); },
     });
   }
 }
@@ -84,7 +84,7 @@ const captures = (options) => Boolean(typeof options === 'object' ? options?.cap
  * @param {boolean} capture
  */
 function invoke(target, event, capture) {
-  const handler = !capture && target._handlers?.[event.type];
+  const handler = !capture && target._getEventHandler(event.type);
   const listeners = target._listeners?.[event.type];
   if (event._propagationStopped || (!handler && !listeners)) return;
   update(event, { currentTarget: target, eventPhase: target === event.target ? 2 : capture ? 1 : 3 });
@@ -133,7 +133,18 @@ function dispatch(target, event) {
 
 // A bare addEventListener(...) has no this, and means the window's.
 define(watch(EventTarget.prototype), {
-  constructor: EventTarget,
+  /** @param {string} type */
+  _getEventHandler(type) {
+    const handler = this._handlers?.[type];
+    const source = handler === undefined && this instanceof Element && this._getattr(`on${type}`);
+    if (!source) return handler ?? null;
+    // It is compiled only when it runs, which on most pages is never.
+    this._setEventHandler(type, (event) => new Function('event', `with (document) with (this) {${source}\n}`).call(this, event));
+    return this._getEventHandler(type);
+  },
+
+  /** @type {EventTarget['_setEventHandler']} */
+  _setEventHandler(type, handler) { (this._handlers ??= Object.create(null))[type] = handler ?? null; },
 
   /** @type {EventTarget['addEventListener']} */
   addEventListener(type, callback, options) {
@@ -171,13 +182,8 @@ define(CustomEvent.prototype, {
   initCustomEvent(type, bubbles, cancelable, detail) { Object.assign(this, { detail }).initEvent(type, bubbles, cancelable); },
 });
 
-define(Element.prototype, {
-  /** @param {string} source of an attribute such as onclick, which most pages never run */
-  _compileHandler(source) {
-    return (/** @type {Event} */ event) => new Function('event', `with (document) with (this) {${source}\n}`).call(this, event);
-  },
-});
-
+const elementEvents = Object.getOwnPropertyNames(HTMLElement.prototype).filter((name) => name.startsWith('on'));
+defineHandlers(Document.prototype, elementEvents.map((name) => name.slice('on'.length)).join(' '));
 defineHandlers(window, 'load error message hashchange popstate pageshow beforeunload unload resize scroll unhandledrejection');
 define(HTMLBodyElement.prototype, {
   get onload() { return window.onload; },

@@ -60,9 +60,11 @@ define(HTMLFormElement.prototype, {
   requestSubmit() { if (fire(this, 'submit', { bubbles: true, cancelable: true })) this.submit(); },
 });
 
+// This is where domino's controls find their form.
+define(HTMLElement.prototype, { get _form() { return this.closest('form'); } });
+
 for (const { prototype } of [HTMLInputElement, HTMLSelectElement, HTMLTextAreaElement, HTMLButtonElement]) {
   define(/** @type {HTMLElement} */ (prototype), {
-    get form() { return this.closest('form'); },
     // Nothing is validated.
     validity: { valid: true },
     validationMessage: '',

@@ -28,11 +28,12 @@
  * @property {(method: string, url: string) => void} navigate
  * @property {() => boolean} loadIntl
  * @property {() => void} loadExtras runs extras.js
+ * @property {import('./tree.js').Tree} tree
  * @property {object} sentinel shows the host what is looked up through it
  * @property {() => string} misses those of them that a browser has, separated by spaces
  * @property {(muted: boolean) => void} muteMisses
  * @property {() => string} lastMiss the latest of all if it is one of those, or ""
- * @property {(html: string, refresh: string, matched: boolean, problem: string, gapsJSON: string) => void} finish
+ * @property {(refresh: string, matched: boolean, problem: string, gapsJSON: string) => void} finish
  */
 
 /** @type {Host} */

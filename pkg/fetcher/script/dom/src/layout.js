@@ -3,6 +3,7 @@ import { later } from './clock.js';
 import { define, nothing } from './define.js';
 import { defineHandlers, fire } from './events.js';
 import { fake } from './gaps.js';
+import { escapeName } from './parents.js';
 
 const viewport = { width: 1280, height: 800 };
 
@@ -106,7 +107,7 @@ define(globalThis, {
   getComputedStyle: (/** @type {HTMLElement} */ element) => element.style,
   DOMRect,
   Animation,
-  CSS: { supports: () => false, escape: (/** @type {string} */ text) => String(text).replace(/^\d|[^\w\x80-\uffff-]/g, (c) => `\\${c.charCodeAt(0).toString(16)} `) },
+  CSS: { supports: () => false, escape: escapeName },
   CSSStyleSheet,
   IntersectionObserver: class IntersectionObserver extends InertObserver {
     observe() { fake('layout'); }

@@ -1,19 +1,24 @@
 // The entry point, and the page's event loop.
 import { host } from './host.js';
-import { parser } from './domino.js';
-import './standard.js';
+import './domino.js';
 import { fire } from './events.js';
 import { nextDue, now, runNextTimer, skipTo } from './clock.js';
 import { leavingFor } from './location.js';
-import { hooks } from './mutations.js';
+import { isConnected, whenConnected } from './mutations.js';
 import { deliverNext, isBusy } from './network.js';
-import './nodes.js';
-import './selectors.js';
+import './node.js';
+import './text.js';
+import './parents.js';
+import './attributes.js';
+import './elements.js';
+import './markup.js';
+import './document.js';
 import './custom-elements.js';
-import { runDeferred, scriptsFinished } from './scripts.js';
-import { attachDeclared, matchesAnywhere, serializePage } from './shadow.js';
+import { parseOn, runDeferred, scriptsFinished } from './scripts.js';
+import { attachDeclared, matchesAnywhere } from './shadow.js';
 import { gapsJSON } from './gaps.js';
 import { reportRejections } from './rejections.js';
+import { sweep } from './tree.js';
 import './ranges.js';
 import './tables.js';
 import './xhr.js';
@@ -37,11 +42,12 @@ let lastAnswer = 0;
 
 /** @type {Element[]} */
 const metas = [];
-hooks.connected.push((element) => element.localName === 'meta' && metas.push(element));
+whenConnected('meta', (element) => metas.push(element));
 
 function endTask() {
   host.runMicrotasks();
   reportRejections();
+  sweep();
 }
 
 /**
@@ -79,9 +85,8 @@ function enter(readyState) {
   announce(Object.assign(document, { readyState }), 'readystatechange');
 }
 
-/** @param {string} html */
-function load(html) {
-  parser.parse(html, true);
+function load() {
+  parseOn(0);
   attachDeclared();
   enter('interactive');
   while (!runDeferred() && step(Number.MAX_VALUE));
@@ -115,26 +120,22 @@ function isValid(selector) {
   }
 }
 
-/**
- * @param {string} pageJSON
- * @param {string} html
- */
-function renderPage(pageJSON, html) {
+/** @param {string} pageJSON */
+function renderPage(pageJSON) {
   Reflect.deleteProperty(globalThis, 'renderPage');
   Reflect.deleteProperty(globalThis, 'trackRejection');
   /** @type {Page} */
   const page = JSON.parse(pageJSON);
-  if (page.selector && !isValid(page.selector)) return host.finish('', '', false, 'render.selector is not a valid selector', '');
+  if (page.selector && !isValid(page.selector)) return host.finish('', false, 'render.selector is not a valid selector', '');
   document._address = host.resolve(page.url, page.url);
   Object.defineProperty(document, 'characterSet', { value: page.charset.toUpperCase() });
   Object.assign(navigator, { userAgent: page.userAgent, appVersion: page.userAgent });
 
-  load(html);
+  load();
   const matched = settle(page);
   if (leavingFor()) host.navigate('GET', leavingFor());
-  const refresh = metas.find((meta) => meta.rooted && meta.getAttribute('http-equiv')?.toLowerCase() === 'refresh');
-  const gaps = gapsJSON();
-  host.finish(serializePage(), refresh?.getAttribute('content') ?? '', matched, '', gaps);
+  const refresh = metas.find((meta) => isConnected(meta) && meta.getAttribute('http-equiv')?.toLowerCase() === 'refresh');
+  host.finish(refresh?.getAttribute('content') ?? '', matched, '', gapsJSON());
 }
 
 Object.assign(globalThis, { renderPage });

@@ -1,6 +1,7 @@
-// Watches the few domino methods through which every change to a tree goes.
-import { define, wrapSetter } from './define.js';
+// Every change to the shape of a tree goes through here.
 import { guarded } from './events.js';
+import { anyObserver, record } from './observers.js';
+import { textsIn, tree, versions, wrap, wrapAll } from './tree.js';
 
 /** @type {(() => void)[]} */
 const reactions = [];
@@ -19,220 +20,185 @@ function react() {
 
 /** What other modules do about changes. */
 export const hooks = {
-  /** @type {Map<string, (element: Element) => void>} by the name of an HTML element */
-  created: new Map(),
-  /** @type {((element: Element) => void)[]} called in mid-change: use afterChange */
-  connected: [],
   /** @type {((root: Node) => void) | undefined} */
   disconnected: undefined,
   /** @type {((element: Element, name: string, oldValue: string | null) => void)[]} */
   attributeChanged: [],
 };
 
-/** @type {Map<MutationObserver, MutationRecord[]>} */
-const undelivered = new Map();
-let anyObserver = false;
+/** For whenConnected: any name with a hyphen. */
+export const CUSTOM_ELEMENTS = '-';
 
-export class MutationObserver {
-  #callback;
-  /** @type {Set<Node>} */
-  #targets = new Set();
-
-  /** @param {MutationCallback} callback */
-  constructor(callback) { this.#callback = callback; }
-
-  /**
-   * @param {Node} target
-   * @param {MutationObserverInit} options
-   */
-  observe(target, options) {
-    anyObserver = true;
-    this.#targets.add(target);
-    (target._observers ??= new Map()).set(this, {
-      attributes: Boolean(options.attributeOldValue || options.attributeFilter),
-      characterData: options.characterDataOldValue,
-      ...options,
-    });
-  }
-
-  disconnect() {
-    for (const target of this.#targets) target._observers?.delete(this);
-    this.#targets.clear();
-    undelivered.delete(this);
-  }
-
-  takeRecords() {
-    const records = undelivered.get(this) ?? [];
-    undelivered.delete(this);
-    return records;
-  }
-
-  static async deliverSoon() {
-    await undefined;
-    for (const observer of [...undelivered.keys()]) {
-      const records = observer.takeRecords();
-      if (records.length > 0) guarded(observer.#callback, observer, records, observer);
-    }
-  }
-}
-define(globalThis, { MutationObserver });
+/** @type {Map<string, (element: HTMLElement, parsed: boolean) => void>} */
+const connectedHooks = new Map();
 
 /**
- * @param {MutationRecordType} type
- * @param {Node} target
- * @param {{ addedNodes?: Node[], removedNodes?: Node[], nextSibling?: Node | null, attributeName?: string, oldValue?: string | null }} details
+ * Has a hook called for each element of a name that enters the page. That is in mid-change: use afterChange.
+ * @param {string} name
+ * @param {(element: HTMLElement, parsed: boolean) => void} hook is also told whether the page's parser made the element
  */
-function record(type, target, details) {
-  if (!anyObserver) return;
-  const told = new Set();
-  for (let node = /** @type {Node | null} */ (target); node; node = node.parentNode) {
-    for (const [observer, options] of node._observers ?? []) {
-      const filtered = details.attributeName && options.attributeFilter?.includes(details.attributeName) === false;
-      if (!options[type] || filtered || (node !== target && !options.subtree) || told.has(observer)) continue;
-      told.add(observer);
-      const records = undelivered.get(observer) ?? [];
-      if (records.length === 0) MutationObserver.deliverSoon();
-      const blank = { addedNodes: [], removedNodes: [], previousSibling: null, nextSibling: null, attributeName: null, oldValue: null };
-      records.push(/** @type {MutationRecord} */ (/** @type {unknown} */ ({ type, target, ...blank, ...details })));
-      undelivered.set(observer, records);
-    }
+export function whenConnected(name, hook) {
+  connectedHooks.set(name, hook);
+  tree.watch(name);
+}
+
+/** An element's id is also a global, unless the name is taken. */
+export function exposeNewIds() {
+  for (const id of textsIn(tree.takeNewIds())) {
+    if (Object.hasOwn(window, id) || id in Object.prototype || Object.hasOwn(EventTarget.prototype, id)) continue;
+    Object.defineProperty(Window.prototype, id, {
+      configurable: true,
+      get: () => document.getElementById(id) ?? undefined,
+      set: (value) => Object.defineProperty(window, id, { value, configurable: true, enumerable: true, writable: true }),
+    });
   }
 }
 
-/** @param {Node} parent */
-function childrenOf(parent) {
-  const children = [];
-  for (let child = parent.firstChild; child; child = child.nextSibling) children.push(child);
-  return children;
-}
-
-let anyShadowTree = false;
-
-/** Until this is called, changes spare the cost of looking for shadow trees, of which domino knows nothing. */
-export function noteShadowTree() {
-  anyShadowTree = true;
+/** @param {boolean} parsed */
+function announceJoined(parsed) {
+  exposeNewIds();
+  for (const element of /** @type {HTMLElement[]} */ (wrapAll(tree.takeJoined(), document))) {
+    (connectedHooks.get(element._nodeKind.localName) ?? connectedHooks.get(CUSTOM_ELEMENTS))?.(element, parsed);
+  }
 }
 
 /** @param {Node} node */
-export const isConnected = (node) => node.rooted || (anyShadowTree && node.isConnected);
+export const isConnected = (node) => tree.root(node._nodeId, true) === document._nodeId;
+
+/** @param {Node} parent */
+export const childrenOf = (parent) => wrapAll(tree.children(parent._nodeId), parent._nodeDocument);
+
+/** @param {Node} node */
+export const parentOf = (node) => /** @type {Node | null} */ (wrap(tree.parent(node._nodeId), node._nodeDocument));
+
+const { indexOf, splice } = Array.prototype;
 
 /**
- * Returns the elements of a tree and of its shadow trees, in order.
- * @param {Node} root
- * @param {Element[]} found
+ * Brings childNodes up to date, if the page has ever asked for it.
+ * @param {Node} parent
  */
-export function elementsIn(root, found = []) {
-  if (root instanceof Element) {
-    found.push(root);
-    if (anyShadowTree && root._shadow) elementsIn(root._shadow, found);
-  }
-  for (let child = root.firstChild; child; child = child.nextSibling) elementsIn(child, found);
-  return found;
+function refill({ _childNodes: list, _nodeId: id, _nodeDocument: owner }) {
+  if (list) Object.assign(Object.assign(list, { length: 0 }), wrapAll(tree.children(id), owner));
 }
 
-/** @param {Node} root */
-function connectInShadow(root) {
-  for (const element of elementsIn(root)) for (const hook of hooks.connected) hook(element);
+/**
+ * Returns the elements of a tree and of its shadow trees that scripts have reached, in order.
+ * @param {Node} root
+ * @returns {Element[]}
+ */
+export function elementsIn(root) {
+  return [root, ...wrapAll(tree.reached(root._nodeId), root._nodeDocument)].flatMap((node) => {
+    if (!(node instanceof Element)) return [];
+    return node._shadow ? [node, ...elementsIn(node._shadow)] : node;
+  });
+}
+
+/**
+ * @param {Node} root
+ * @param {Document} owner
+ */
+export function adopt(root, owner) {
+  if (root._nodeDocument === owner) return;
+  for (const node of [root, ...wrapAll(tree.reached(root._nodeId), owner)]) {
+    node._nodeDocument = owner;
+    if (node instanceof Element && node._shadow) adopt(node._shadow, owner);
+  }
 }
 
 /**
  * @param {Node} parent
  * @param {Node[]} removedNodes
  */
-function removed(parent, removedNodes) {
-  if (removedNodes.length > 0) record('childList', parent, { removedNodes });
+function beforeRemoval(parent, removedNodes) {
+  if (removedNodes.length === 0) return;
+  for (const iterator of parent._nodeDocument._iterators ?? []) for (const node of removedNodes) iterator._preremove(node);
+  if (anyObserver) record('childList', parent, { removedNodes });
   if (hooks.disconnected && isConnected(parent)) removedNodes.forEach(hooks.disconnected);
 }
 
-const { _insertOrReplace: insert } = Node.prototype;
-define(Node.prototype, {
-  /** @type {Node['_insertOrReplace']} */
-  _insertOrReplace(parent, before, isReplace) {
-    if (this === before) return;
-    this.parentNode?.removeChild(this);
-    const added = this.nodeType === Node.DOCUMENT_FRAGMENT_NODE ? childrenOf(this) : [this];
-    if (isReplace && before) removed(parent, [before]);
-    insert.call(this, parent, before, isReplace);
-    if (!parent.rooted) parent.modify(); // domino leaves stale the collections of a detached tree
-    if (anyShadowTree && !parent.rooted && parent.isConnected) added.forEach(connectInShadow);
-    if (anyObserver) record('childList', parent, { addedNodes: added, nextSibling: isReplace ? null : before });
-    react();
-  },
-
-  // domino's stops short of the document, whose collections then go stale too.
-  modify() {
-    const time = ++this.doc.modclock;
-    for (let node = /** @type {Node | null} */ (this); node; node = node.parentNode) {
-      if (node._lastModTime) node._lastModTime = time;
-    }
-  },
-});
-
-for (const { prototype } of [Element, CharacterData]) {
-  const { remove } = prototype;
-  define(prototype, {
-    remove() {
-      if (this.parentNode) removed(this.parentNode, [this]);
-      remove.call(this);
-      react();
-    },
-  });
-}
-
-/** @type {Node} */
-const container = Object.getPrototypeOf(Element.prototype);
-const { removeChildren } = container;
-define(container, {
-  removeChildren() {
-    if (anyObserver || hooks.disconnected) removed(this, childrenOf(this));
-    removeChildren.call(this);
-    react();
-  },
-});
-
-define(Element.prototype, {
-  // domino calls this for each element that joins a document.
-  _roothook() {
-    if (this.ownerDocument !== document) return;
-    for (const hook of hooks.connected) hook(this);
-    if (anyShadowTree && this._shadow) connectInShadow(this._shadow);
-  },
-
-  _created() { hooks.created.get(this.localName)?.(this); },
-});
+/** @param {Node} parent */
+const removalsMatter = (parent) => anyObserver || hooks.disconnected || parent._nodeDocument._iterators;
 
 /**
- * @param {Element} element
- * @param {string} attributeName
- * @param {string | null} oldValue
+ * Removes a node from its parent, if it has one. Reactions are left to the caller.
+ * @param {Node} node
  */
-function attributeChanged(element, attributeName, oldValue) {
-  record('attributes', element, { attributeName, oldValue });
-  for (const hook of hooks.attributeChanged) hook(element, attributeName, oldValue);
+function detach(node) {
+  const parent = parentOf(node);
+  if (!parent) return;
+  if (removalsMatter(parent)) beforeRemoval(parent, [node]);
+  tree.remove(node._nodeId);
+  versions.structure++;
+  const list = parent._childNodes;
+  if (!list) return;
+  const index = indexOf.call(list, node);
+  if (index < 0) refill(parent);
+  else splice.call(list, index, 1);
 }
 
-wrapSetter(Attr.prototype, 'value', (attribute, assign) => {
-  const oldValue = attribute.value ?? null;
-  assign();
-  if (attribute.ownerElement) attributeChanged(attribute.ownerElement, attribute.localName, oldValue);
-});
+/** @param {Node} node */
+export function remove(node) {
+  detach(node);
+  react();
+}
 
-const { removeAttribute } = Element.prototype;
-define(Element.prototype, {
-  /** @param {string} name */
-  removeAttribute(name) {
-    const attribute = this.getAttributeNode(name);
-    removeAttribute.call(this, name);
-    if (attribute) attributeChanged(this, attribute.localName, attribute.value);
-  },
-});
+/** @param {Node} parent */
+export function removeChildren(parent) {
+  if (removalsMatter(parent)) beforeRemoval(parent, childrenOf(parent));
+  tree.empty(parent._nodeId);
+  versions.structure++;
+  refill(parent);
+  react();
+}
 
-for (const { prototype } of [Text, Comment]) {
-  for (const name of ['data', 'nodeValue', 'textContent']) {
-    wrapSetter(prototype, name, (node, assign) => {
-      const oldValue = node._data;
-      assign();
-      record('characterData', node, { oldValue });
-    });
+/**
+ * Puts a node, or the children of a fragment, before a child of parent or in its place. Without a child, it appends.
+ * @param {Node} parent
+ * @param {Node} node
+ * @param {Node | null | undefined} child
+ */
+export function insert(parent, node, child, replace = false) {
+  if (!node?._nodeId) throw new TypeError('The value is not a Node');
+  const refusal = tree.refusal(parent._nodeId, node._nodeId, child?._nodeId ?? 0);
+  if (refusal) throw new DOMException('The node cannot be put there', refusal);
+  const isFragment = node._nodeKind.nodeType === 11;
+  const owner = parent._nodeDocument;
+  const list = parent._childNodes;
+
+  let before = child?._nodeId ?? 0;
+  if (replace) before = tree.next(before);
+  if (before === node._nodeId) before = tree.next(before);
+  if (replace && child) detach(child);
+  const added = !isFragment ? [node] : list || anyObserver || node._nodeDocument !== owner ? childrenOf(node) : [];
+  if (!isFragment) detach(node);
+  else if (anyObserver) beforeRemoval(node, added);
+  if (node._nodeDocument !== owner) for (const each of added) adopt(each, owner);
+
+  const joined = tree.insert(parent._nodeId, node._nodeId, before);
+  versions.structure++;
+  if (isFragment) refill(node);
+  if (list && !before) for (const each of added) list[list.length] = each;
+  else if (list && !isFragment) splice.call(list, indexOf.call(list, wrap(before, owner)), 0, node);
+  else refill(parent);
+  if (anyObserver && added.length > 0) record('childList', parent, { addedNodes: added, nextSibling: wrap(before, owner) });
+  if (joined) announceJoined(false);
+  react();
+}
+
+/** Catches up with the nodes that the page's parser has added. */
+export function afterParsing() {
+  versions.structure++;
+  /** @type {Map<Node | null, Node[]>} */
+  const byParent = new Map();
+  for (const node of wrapAll(tree.parsed(), document)) {
+    const siblings = byParent.get(parentOf(node)) ?? [];
+    byParent.set(parentOf(node), siblings);
+    siblings.push(node);
   }
+  for (const [parent, addedNodes] of byParent) {
+    if (parent) refill(parent);
+    if (parent && anyObserver) record('childList', parent, { addedNodes });
+  }
+  announceJoined(true);
+  react();
 }

@@ -1,6 +1,7 @@
 // Ranges whose two ends have one container, which is what pages that build themselves use. Nothing is ever selected.
 import { define, nothing } from './define.js';
 import { fake, watch } from './gaps.js';
+import { parseFragment } from './markup.js';
 
 /** @param {Node} node */
 const indexOf = (node) => Array.prototype.indexOf.call(node.parentNode?.childNodes ?? [], node);
@@ -67,13 +68,7 @@ class Range {
   detach() {}
 
   /** @param {string} html whose scripts will run */
-  createContextualFragment(html) {
-    const { content } = Object.assign(document.createElement('template'), { innerHTML: html });
-    for (const script of content.querySelectorAll('script')) {
-      Object.assign(script, { _already_started: false, _parser_inserted: false });
-    }
-    return content;
-  }
+  createContextualFragment(html) { return parseFragment(document.createElement('template'), html); }
 }
 watch(Range.prototype);
 

@@ -1,13 +1,13 @@
 // Runs script elements in the order that the HTML standard gives.
 import { later } from './clock.js';
 import { define } from './define.js';
-import { parser } from './domino.js';
 import { announceError, fire, reportError } from './events.js';
 import { host } from './host.js';
 import { baseURL, leavingFor, noteBase } from './location.js';
-import { afterChange, hooks, isConnected } from './mutations.js';
+import { afterChange, afterParsing, hooks, isConnected, whenConnected } from './mutations.js';
 import { send, sendAndWait } from './network.js';
 import { attachDeclared } from './shadow.js';
+import { tree, wrap } from './tree.js';
 
 /** @typedef {{ run?: () => void }} Slot A place in a queue of scripts; run is set once it has arrived. */
 
@@ -114,17 +114,25 @@ function prepare(script, parsed) {
   else send(request, (resource) => arrive(() => executeFetched(script, resource)));
 }
 
-document._scriptParsed = (script) => {
-  parserDepth++;
-  if (script.rooted) attachDeclared();
-  prepare(script, true);
-  if (parserDepth === 1) host.runMicrotasks();
-  const held = heldText;
-  heldText = '';
-  if (held && !leavingFor()) parser.parse(held);
-  parserDepth--;
-  if (leavingFor()) parser.pause();
-};
+/**
+ * Parses, and runs the scripts that it meets, to the end of the page or of what was written.
+ * @param {number} level 0, or what tree.write has returned
+ */
+export function parseOn(level) {
+  while (!leavingFor()) {
+    const script = /** @type {HTMLScriptElement | null} */ (wrap(tree.parseOn(level), document));
+    afterParsing();
+    if (!script) return;
+    parserDepth++;
+    attachDeclared();
+    prepare(script, true);
+    if (parserDepth === 1) host.runMicrotasks();
+    const held = heldText;
+    heldText = '';
+    if (held) parseOn(tree.write(held));
+    parserDepth--;
+  }
+}
 
 define(document, {
   get currentScript() { return currentScript; },
@@ -134,13 +142,15 @@ define(document, {
     const text = pieces.join('');
     if (parserDepth > 0) {
       if (heldText || /<script[^>]*\ssrc/i.test(text)) heldText += text;
-      else parser.parse(text);
+      else parseOn(tree.write(text));
     } else if (!currentScript?.src && this.body) { // a browser would start a new document
       if (!Reflect.get(this, '_rewritten')) Object.assign(this, { _rewritten: true }).body.replaceChildren();
       this.body.append(this.createRange().createContextualFragment(text));
     }
   },
 
+  /** @param {string[]} pieces */
+  writeln(...pieces) { this.write(...pieces, '\n'); },
   open() { return this; },
   close() {},
 });
@@ -155,18 +165,16 @@ define(HTMLScriptElement.prototype, {
   },
 });
 
-hooks.connected.push((element) => {
-  switch (element.localName) {
-    case 'script':
-      if (element instanceof HTMLScriptElement && !element._parser_inserted) afterChange(() => prepare(element, false));
-      break;
-    case 'link': // never loaded, but bundlers wait for style sheets
-      if (/stylesheet|preload/i.test(element.getAttribute('rel') ?? '')) later(() => fire(element, 'load'));
-      break;
-    case 'base':
-      noteBase(element);
-  }
+whenConnected('script', (element, parsed) => {
+  const script = /** @type {HTMLScriptElement} */ (element);
+  if (parsed) Object.assign(script, { _parser_inserted: true, _force_async: false });
+  else if (!script._parser_inserted) afterChange(() => prepare(script, false));
 });
+
+// Style sheets are never loaded, but bundlers wait for them.
+whenConnected('link', (link) => /stylesheet|preload/i.test(link.getAttribute('rel') ?? '') && later(() => fire(link, 'load')));
+whenConnected('base', noteBase);
+whenConnected('body', (body) => body.hasAttribute('onload') && (window.onload = body._getEventHandler('load')));
 
 hooks.attributeChanged.push((element, name) => {
   if (name === 'src' && element instanceof HTMLScriptElement && !element._parser_inserted) prepare(element, false);

@@ -1,14 +1,17 @@
 // Shadow trees. Open ones are part of the page's HTML, as the template elements that declare them.
 import { later } from './clock.js';
+import { expose } from './classes.js';
 import { define } from './define.js';
+import { ownPrototypes } from './domino.js';
 import { fire } from './events.js';
-import { hooks, noteShadowTree } from './mutations.js';
+import { markupOf, setMarkup } from './markup.js';
+import { whenConnected } from './mutations.js';
+import { tree } from './tree.js';
 
 /** @type {ShadowRoot[]} */
 const openRoots = [];
 /** @type {HTMLTemplateElement[]} those that the parser has met */
 const declarations = [];
-let declaring = false;
 
 export class ShadowRoot extends DocumentFragment {
   /** @type {CSSStyleSheet[]} */
@@ -24,21 +27,15 @@ export class ShadowRoot extends DocumentFragment {
     super();
     this.host = host;
     this.#mode = mode;
+    this._nodeDocument = host._nodeDocument;
+    tree.attachShadow(host._nodeId, this._nodeId, mode === 'open');
   }
 
   get mode() { return this.#mode; }
-  get innerHTML() { return this.serialize(); }
-  set innerHTML(html) { this.replaceChildren(Object.assign(document.createElement('template'), { innerHTML: html }).content); }
-
-  /** domino's serialiser writes this first in the host. */
-  _declaration() { return declaring && this.mode === 'open' ? `<template shadowrootmode="open">${this.serialize()}</template>` : ''; }
+  get innerHTML() { return markupOf(this); }
+  set innerHTML(markup) { setMarkup(this, this.host, markup); }
 }
-define(globalThis, { ShadowRoot });
-
-export function serializePage() {
-  declaring = true;
-  return document.serialize();
-}
+expose({ ShadowRoot });
 
 /** @param {string} selector */
 export const matchesAnywhere = (selector) => Boolean(document.querySelector(selector)) || openRoots.some((root) => root.isConnected && root.querySelector(selector));
@@ -65,23 +62,11 @@ define(Element.prototype, {
     if (present) throw new DOMException('The element has a shadow root already', 'NotSupportedError');
     const root = (this._shadow = new ShadowRoot(this, mode));
     if (mode === 'open') openRoots.push(root);
-    noteShadowTree();
     return root;
   },
   get shadowRoot() { return this._shadow?.mode === 'open' ? this._shadow : null; },
 
   get assignedSlot() { return slotOf(this); },
-});
-
-define(Node.prototype, {
-  get isConnected() { return this.rooted || this.getRootNode({ composed: true }).nodeType === Node.DOCUMENT_NODE; },
-
-  /** @param {GetRootNodeOptions} [options] */
-  getRootNode(options) {
-    let node = /** @type {Node} */ (this);
-    for (let next; (next = node.parentNode ?? (options?.composed && node instanceof ShadowRoot && node.host));) node = next;
-    return node;
-  },
 });
 
 /** @param {Node} node */
@@ -104,13 +89,8 @@ class HTMLSlotElement extends HTMLElement {
   /** @param {AssignedNodesOptions} [options] */
   assignedElements(options) { return this.assignedNodes(options).filter((node) => node instanceof Element); }
 }
-define(globalThis, { HTMLSlotElement });
+expose({ HTMLSlotElement });
 
-hooks.created.set('slot', (slot) => Object.setPrototypeOf(slot, HTMLSlotElement.prototype));
-hooks.connected.push((element) => {
-  if (element instanceof HTMLSlotElement) {
-    later(() => element.assignedNodes().length > 0 && fire(element, 'slotchange', { bubbles: true }));
-  } else if (element instanceof HTMLTemplateElement && element.hasAttribute('shadowrootmode') && document.readyState === 'loading') {
-    declarations.push(element);
-  }
-});
+ownPrototypes.set('slot', HTMLSlotElement.prototype);
+whenConnected('slot', (slot) => later(() => slot instanceof HTMLSlotElement && slot.assignedNodes().length > 0 && fire(slot, 'slotchange', { bubbles: true })));
+whenConnected('template', (template, parsed) => parsed && template.hasAttribute('shadowrootmode') && declarations.push(/** @type {HTMLTemplateElement} */ (template)));

@@ -1,4 +1,4 @@
-// The parts of domino that the glue relies on, beyond the standard DOM.
+// The private fields of this DOM, and the parts of domino that it relies on.
 
 interface Listener {
   callback: EventListenerOrEventListenerObject;
@@ -9,6 +9,8 @@ interface Listener {
 interface EventTarget {
   _listeners?: Record<string, Listener[]>;
   _handlers?: Record<string, Function | null>;
+  _getEventHandler(type: string): ((event: Event) => unknown) | null;
+  _setEventHandler(type: string, handler: ((event: Event) => unknown) | null): void;
 }
 
 interface Event {
@@ -17,23 +19,38 @@ interface Event {
   _path?: EventTarget[];
 }
 
+/** What all nodes of one type and name share. */
+interface NodeKind {
+  prototype: object;
+  nodeType: number;
+  nodeName: string;
+  namespaceURI: string | null;
+  prefix: string | null;
+  localName: string;
+}
+
 interface Node {
-  /** Whether the node is in a document. */
-  rooted: boolean;
-  doc: Document;
-  _data: string;
-  _lastModTime?: number;
-  _observers?: Map<import('./mutations.js').MutationObserver, MutationObserverInit>;
-  _insertOrReplace(parent: Node, before: Node | null, isReplace: boolean): void;
-  removeChildren(): void;
-  /** Invalidates the live collections that hold the node. */
-  modify(): void;
-  serialize(): string;
+  _nodeId: number;
+  _nodeKind: NodeKind;
+  /** Its ownerDocument, or for a document itself. */
+  _nodeDocument: Document;
+  /** The objects of its tree, during a sweep. */
+  _nodeGroup: Node[] | null;
+  _childNodes: Node[] | null;
+  _elementChildren: object | null;
+  _observers?: Map<import('./observers.js').MutationObserver, MutationObserverInit>;
 }
 
 interface Element {
+  _attributeNodes: Map<string, import('./attributes.js').Attr> | null;
+  _classList: (DOMTokenList & { _update(): void }) | null;
   _customState?: 'custom' | 'failed';
   _shadow?: import('./shadow.js').ShadowRoot;
+  _getattr(name: string): string | null;
+}
+
+interface HTMLTemplateElement {
+  _content?: DocumentFragment;
 }
 
 interface HTMLScriptElement {
@@ -44,27 +61,29 @@ interface HTMLScriptElement {
 
 interface Document {
   _address: string;
-  _scriptParsed?: (script: HTMLScriptElement) => void;
-  _createElementNS(name: string, namespace: string, prefix: null): HTMLElement;
-  _templateDoc: Document;
-  modclock: number;
+  _contentType: string;
+  _iterators: { _preremove(node: Node): void }[] | null;
 }
 
-interface DominoParser {
-  document(): Document;
-  parse(text: string, isEnd?: boolean): void;
-  pause(): void;
+interface DominoElements {
+  /** By the names of the classes. */
+  elements: Record<string, Function>;
+  byTag: Record<string, Function | undefined>;
 }
 
-declare module '@mixmark-io/domino/lib/impl.js' {
-  const classes: Record<string, Function> & { HTMLParser: new (address: string) => DominoParser };
+declare module '@mixmark-io/domino/lib/htmlelts.js' {
+  const html: DominoElements;
+  export = html;
+}
+
+declare module '@mixmark-io/domino/lib/svg.js' {
+  const svg: DominoElements;
+  export = svg;
+}
+
+declare module '@mixmark-io/domino/lib/events.js' {
+  const classes: Record<string, Function>;
   export = classes;
-}
-
-declare module '@mixmark-io/domino/lib/select.js' {
-  /** Compiles the first of a list of selectors; sel is the rest. */
-  export function compile(selector: string): ((element: Element) => boolean) & { sel: string };
-  export const selectors: Record<string, Function>;
 }
 
 declare module '@mixmark-io/domino/lib/*' {

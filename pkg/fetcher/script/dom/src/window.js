@@ -6,7 +6,6 @@ import { defineHandlers, describeError, fire } from './events.js';
 import { objectURLMethods } from './files.js';
 import { blame, fake, watch } from './gaps.js';
 import { host } from './host.js';
-import { hooks } from './mutations.js';
 
 /** @type {typeof import('./extras.js').extras | undefined} */
 let extras;
@@ -170,13 +169,3 @@ define(globalThis, {
 for (const name of ['contentWindow', 'contentDocument']) {
   Object.defineProperty(HTMLIFrameElement.prototype, name, { configurable: true, get: () => (fake('frames'), null) });
 }
-
-// An element's id is also a global, unless the name is taken.
-hooks.connected.push(({ id, rooted }) => {
-  if (!id || !rooted || Object.hasOwn(window, id) || id in Object.prototype || Object.hasOwn(EventTarget.prototype, id)) return;
-  Object.defineProperty(Window.prototype, id, {
-    configurable: true,
-    get: () => document.getElementById(id) ?? undefined,
-    set: (value) => define(window, { [id]: value }),
-  });
-});

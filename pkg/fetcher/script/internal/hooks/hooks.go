@@ -1,5 +1,5 @@
-// Package hooks reaches two features of QuickJS that its Go binding leaves out: the report of promises that
-// are rejected with no handler, and objects that notice which properties are looked up through them in vain.
+// Package hooks reaches features of QuickJS that its Go binding leaves out: the report of promises that are rejected with
+// no handler, objects that notice which properties are looked up through them in vain, and calls to Go without reflection.
 // It reads the binding's private fields, so its test must pass with each new version of that.
 package hooks
 
@@ -29,8 +29,12 @@ type Hooks struct {
 	// names spares converting the same few atoms over and over. It holds a reference to each.
 	names   map[lib.TJSAtom]string
 	tracker *lib.TJSValue
+	// functions are those of Define, by the number with which the engine calls back.
+	functions []Function
 	// memory is the engine's to read, and must outlive it.
 	memory []uintptr
+	// scratch is where the engine puts a number that it returns by address.
+	scratch uintptr
 }
 
 var (
@@ -52,10 +56,25 @@ func Install(vm *quickjs.VM, missed func(name string)) *Hooks {
 	}
 	exotic := store(h, lib.TJSClassExoticMethods{Fget_own_property: pointerTo(getOwnProperty)})
 	lib.XJS_NewClass(h.tls, h.runtime, classID, store(h, lib.TJSClassDef{Fclass_name: h.text("Object"), Fexotic: exotic}))
+	h.setGlobal(Sentinel, lib.XJS_NewObjectClass(h.tls, h.context, int32(classID)))
+	h.scratch = store(h, uint64(0))
+	return h
+}
+
+func (h *Hooks) setGlobal(name string, value lib.TJSValue) {
 	global := lib.XJS_GetGlobalObject(h.tls, h.context)
 	defer lib.XFreeValue(h.tls, h.context, global)
-	lib.XJS_SetPropertyStr(h.tls, h.context, global, h.text(Sentinel), lib.XJS_NewObjectClass(h.tls, h.context, int32(classID)))
-	return h
+	h.set(global, name, value)
+}
+
+// set gives the value away.
+func (h *Hooks) set(object lib.TJSValue, shortName string, value lib.TJSValue) {
+	var terminated [32]byte
+	copy(terminated[:], shortName)
+	name := h.tls.Alloc(len(terminated))
+	defer h.tls.Free(len(terminated))
+	*at[[len(terminated)]byte](name) = terminated
+	lib.XJS_SetPropertyStr(h.tls, h.context, object, name, value)
 }
 
 // TrackRejections starts calling the function that the global Tracker now holds.
@@ -65,6 +84,9 @@ func (h *Hooks) TrackRejections() {
 	h.tracker = new(lib.XJS_GetPropertyStr(h.tls, h.context, global, h.text(Tracker)))
 	lib.XJS_SetHostPromiseRejectionTracker(h.tls, h.runtime, pointerTo(trackRejection), 0)
 }
+
+// CollectGarbage frees the objects that only cycles keep alive.
+func (h *Hooks) CollectGarbage() { lib.XJS_RunGC(h.tls, h.runtime) }
 
 // Close closes the engine too.
 func (h *Hooks) Close(vm *quickjs.VM) error {
@@ -100,7 +122,7 @@ func trackRejection(tls *libc.TLS, context uintptr, promise, reason lib.TJSValue
 	count := 2 + min(handled, 1)
 	stack := tls.Alloc(int(unsafe.Sizeof(arguments)))
 	defer tls.Free(int(unsafe.Sizeof(arguments)))
-	copyTo(stack, arguments)
+	*at[[len(arguments)]lib.TJSValue](stack) = arguments
 	lib.XFreeValue(tls, context, lib.XJS_Call(tls, context, *current.tracker, promise, count, stack))
 }
 
@@ -108,13 +130,8 @@ func trackRejection(tls *libc.TLS, context uintptr, promise, reason lib.TJSValue
 func store[T any](h *Hooks, value T) uintptr {
 	block := libc.Xmalloc(h.tls, types.Size_t(unsafe.Sizeof(value)))
 	h.memory = append(h.memory, block)
-	copyTo(block, value)
+	*at[T](block) = value
 	return block
-}
-
-func copyTo[T any](block uintptr, value T) {
-	size := int(unsafe.Sizeof(value))
-	copy(libc.GoBytes(block, size), unsafe.Slice((*byte)(unsafe.Pointer(&value)), size))
 }
 
 func (h *Hooks) text(short string) uintptr {

@@ -167,8 +167,8 @@ func (w *window) report(message string) {
 	}
 }
 
-func (w *window) finish(html, refresh string, matched bool, problem, gaps string) {
-	switch {
+func (w *window) finish(refresh string, matched bool, problem, gaps string) {
+	switch html := w.tree.Page(); {
 	case problem != "":
 		w.outcome = Outcome{Failure: problem}
 	case int64(len(html)) > w.page.MaxSize:
@@ -177,6 +177,9 @@ func (w *window) finish(html, refresh string, matched bool, problem, gaps string
 		w.outcome = Outcome{HTML: strings.ToValidUTF8(html, "\uFFFD"), Refresh: refresh, Matched: matched}
 		if json.Unmarshal([]byte(gaps), &w.outcome.Gaps) != nil {
 			w.outcome.Gaps = Gaps{} // the page has tampered with JSON
+		}
+		if w.unparsed != nil {
+			w.outcome.Gaps.Fatal = append(w.outcome.Gaps.Fatal, "a parser for "+w.unparsed.Error())
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"modernc.org/quickjs"
 
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/script/internal/hooks"
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher/script/internal/tree"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
 
@@ -21,6 +22,7 @@ type window struct {
 	budget   *budget
 	vm       *quickjs.VM
 	hooks    *hooks.Hooks
+	tree     *tree.Tree
 	modules  modules
 	misses   misses
 
@@ -29,7 +31,9 @@ type window struct {
 	// unseen are the ids of the resources that the page has yet to be told of.
 	unseen       []int
 	scriptErrors int
-	outcome      Outcome
+	// unparsed is why the HTML parser has dropped some markup, if it has.
+	unparsed error
+	outcome  Outcome
 }
 
 // outOfMemory is the panic that stops a page for good, where an exception could be caught.
@@ -41,6 +45,8 @@ func renderPage(page *Page, parent *parent, compiler *compiler) {
 		modules: modules{inline: map[string]string{}, moved: map[string]string{}, imports: map[string]string{}},
 	}
 	w.budget = startBudget(page.CPUBudget)
+	w.tree = tree.New(decode(page.Body, page.Charset))
+	defer w.tree.Close()
 	defer func() {
 		w.budget.stop()
 		switch cause := recover(); cause {
@@ -71,6 +77,7 @@ func (w *window) run() (err error) {
 	// By default the collector first runs at 256 KiB, and so several times while the DOM loads.
 	w.vm.SetGCThreshold(uintptr(min(w.page.MaxMemory/8, 48<<20)))
 	w.vm.SetModuleLoader(w.loadModule, w.resolveModule)
+	w.registerTree()
 	if err := w.registerHost(); err != nil {
 		return err
 	}
@@ -83,7 +90,7 @@ func (w *window) run() (err error) {
 	if err != nil {
 		return err
 	}
-	return discard(w.vm.CallValue("renderPage", string(settings), decode(w.page.Body, w.page.Charset)))
+	return discard(w.vm.CallValue("renderPage", string(settings)))
 }
 
 func stopIfOutOfMemory(message string) {
