@@ -187,9 +187,9 @@ var domCases = []struct{ name, body, want string }{
 		done([
 			atob(btoa('\xff!')), new TextDecoder().decode(new TextEncoder().encode('梨')), localStorage.n, (1234.5).toLocaleString('en-US'),
 			structuredClone(new Map([[1, 2]])).get(1), new DOMParser().parseFromString('<title>t', 'text/html').title,
-			matchMedia('(min-width: 600px)').matches, new Date(0) instanceof Date, typeof undeclared,
+			matchMedia('(min-width: 600px)').matches, new Date(0) instanceof Date, typeof undeclared, /\[native code/.test(document.querySelectorAll),
 		].join(' '))</script>`,
-		"ÿ! 梨 1 1,234.5 2 t true true undefined"},
+		"ÿ! 梨 1 1,234.5 2 t true true undefined true"},
 }
 
 func serveDOMCases(t *testing.T) *rendertest.Site {

@@ -58,7 +58,7 @@ func startProcess(ctx context.Context) (*process, error) {
 	}
 	p := &process{cmd: exec.Command(self), reports: make(chan sandbox.Report)}
 	p.cmd.Args[0] = "fetchpoint-script"
-	p.cmd.Env = []string{childVariable + "=1", "GOMAXPROCS=1", "TZ=UTC"}
+	p.cmd.Env = []string{childVariable + "=1", "GOMAXPROCS=1", "GOGC=200", "TZ=UTC"}
 	p.cmd.Stderr = &p.stderr
 	stdin, err := p.cmd.StdinPipe()
 	if err != nil {

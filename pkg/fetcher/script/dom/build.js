@@ -19,6 +19,10 @@ const patches = {
     ['var htmlNameToImpl =', 'var htmlNameToImpl = exports.byTag ='], ['this.doc._resolve', 'this.ownerDocument._resolve'],
   ],
   'svg.js': [["var Element = require('./Element');", ''], ['var svgNameToImpl =', 'var svgNameToImpl = exports.byTag =']],
+  // Each use of a style property costs a regular expression, which is slow here.
+  'CSSStyleDeclaration.js': [['function dasherizeProperty(property) {', `const dashed = new Map();
+    function dasherizeProperty(property) { return dashed.get(property) ?? dashed.set(property, dasherize(property)).get(property); }
+    function dasherize(property) {`]],
   'TreeWalker.js': [["var Node = require('./Node');", '']],
   'NodeIterator.js': [['root.doc._attachNodeIterator(this);', '']],
   'defineElement.js': [['attributes.registerChangeHandler(c, "on" + type, EventHandlerChangeHandler);', '']],

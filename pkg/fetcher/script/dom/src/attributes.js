@@ -146,6 +146,10 @@ class NamedNodeMap {
   setNamedItem(attribute) { return this._element.setAttributeNode(attribute); }
   /** @param {string} name */
   removeNamedItem(name) { return this._element.removeAttributeNode(/** @type {globalThis.Attr} */ (this.getNamedItem(name))); }
+  /** @param {globalThis.Attr} attribute */
+  setNamedItemNS(attribute) { return this.setNamedItem(attribute); }
+  /** @type {globalThis.NamedNodeMap['removeNamedItemNS']} */
+  removeNamedItemNS(namespace, name) { return this.removeNamedItem(qualify(namespace, name)); }
   [Symbol.iterator]() { return this._element.getAttributeNames().map((name) => this._named(name)).values(); }
 }
 expose({ NamedNodeMap });

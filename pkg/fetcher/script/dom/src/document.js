@@ -93,6 +93,7 @@ define(Document.prototype, {
   get forms() { return withNames(this.querySelectorAll('form')); },
   get images() { return withNames(this.querySelectorAll('img')); },
   get links() { return this.querySelectorAll('a[href], area[href]'); },
+  get embeds() { return this.getElementsByTagName('embed'); },
   get scripts() { return this.getElementsByTagName('script'); },
 
   get title() { return this.querySelector('title')?.innerText ?? ''; },

@@ -42,14 +42,25 @@ var (
 	classID lib.TJSClassID
 )
 
-// Install has missed called with the name of each property that a lookup gets as far as the Sentinel for.
-func Install(vm *quickjs.VM, missed func(name string)) *Hooks {
+func reach(vm *quickjs.VM) *Hooks {
 	fields := reflect.ValueOf(vm).Elem()
 	runtime := fields.FieldByName("runtime").Elem()
-	h := &Hooks{
+	return &Hooks{
 		tls: (*libc.TLS)(runtime.FieldByName("tls").UnsafePointer()), runtime: uintptr(runtime.FieldByName("cRuntime").Uint()),
-		context: uintptr(fields.FieldByName("cContext").Uint()), missed: missed, names: map[lib.TJSAtom]string{},
+		context: uintptr(fields.FieldByName("cContext").Uint()),
 	}
+}
+
+// OmitSource makes the functions that an engine compiles from now on show as native code.
+func OmitSource(vm *quickjs.VM) {
+	h := reach(vm)
+	lib.XJS_SetStripInfo(h.tls, h.runtime, lib.MJS_STRIP_SOURCE)
+}
+
+// Install has missed called with the name of each property that a lookup gets as far as the Sentinel for.
+func Install(vm *quickjs.VM, missed func(name string)) *Hooks {
+	h := reach(vm)
+	h.missed, h.names = missed, map[lib.TJSAtom]string{}
 	current = h
 	if classID == 0 {
 		classID = lib.XJS_NewClassID(h.tls, store(h, classID))

@@ -3,6 +3,7 @@ package hooks_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"modernc.org/quickjs"
@@ -46,5 +47,26 @@ func TestHooks(t *testing.T) {
 		if err := h.Close(vm); err != nil {
 			t.Error(err)
 		}
+	}
+}
+
+func TestFunctions(t *testing.T) {
+	vm, err := quickjs.NewVM()
+	if err != nil {
+		t.Fatal(err)
+	}
+	h := hooks.Install(vm, func(string) {})
+	defer h.Close(vm)
+	h.Define("go", map[string]hooks.Function{
+		"repeat": func(c hooks.Call) hooks.Result { return c.ReturnText(strings.Repeat(c.Text(0), int(c.Int(1)))) },
+		"pair":   func(c hooks.Call) hooks.Result { return hooks.ReturnInts(c, []int32{c.Int(0), c.Int(2)}) },
+		"refuse": func(c hooks.Call) hooks.Result { return c.Throw("SyntaxError", "no") },
+	})
+	got, err := vm.Eval(`
+		const thrown = (call) => { try { call() } catch (error) { return error.name } }, odd = 'ü\0\ud83d.';
+		[go.repeat(odd, 2) === odd + odd, new Int32Array(go.pair(-7)), thrown(go.refuse), thrown(() => go.repeat('a', -1)), thrown(() => go.repeat(Symbol()))].join()`,
+		quickjs.EvalGlobal)
+	if want := "true,-7,0,SyntaxError,TypeError,TypeError"; err != nil || got != want {
+		t.Errorf("got %v (%v), want %s", got, err, want)
 	}
 }

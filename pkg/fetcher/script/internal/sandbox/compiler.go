@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"modernc.org/quickjs"
+
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher/script/internal/hooks"
 )
 
 //go:generate npm --prefix ../../dom run build
@@ -35,6 +37,7 @@ func newCompiler() (*compiler, error) {
 		return nil, err
 	}
 	defer vm.Close()
+	hooks.OmitSource(vm) // jQuery does without querySelectorAll, and others, unless they look native
 	dom, err := vm.Compile(domBundle, quickjs.EvalGlobal)
 	if err != nil {
 		return nil, fmt.Errorf("compiling the DOM: %w", err)
