@@ -41,7 +41,7 @@ func (f *fleet) startNATS() {
 	if f.syncing {
 		f.nats.Args = append(f.nats.Args, "-c", "../deployments/nats/server.conf")
 	}
-	f.nats.Stderr, f.nats.Env = nil, append(f.nats.Env, "GOMEMLIMIT=750MiB") // as in the Compose file
+	f.nats.Stderr, f.nats.Env = nil, append(f.nats.Env, "GOMEMLIMIT=750MiB", "GOGC=300") // as in the Compose file
 	f.nats.start()
 	awaitPort(f.natsPort)
 }

@@ -40,6 +40,8 @@ type conn struct {
 	// otherMessages counts what the task stream holds besides parcels.
 	otherMessages atomic.Pointer[timedCount]
 	groups        groupCommits
+	replies       *replies
+	timeouts      sharedTimeouts
 
 	// seenStreams has the streamKey of each job stream that was there when last used.
 	seenStreams sync.Map
@@ -75,7 +77,7 @@ func dial(ctx context.Context, config Config, retryTimeout time.Duration) (*conn
 	c := &conn{
 		namespace: task.Namespace(namespace), prefix: strings.ToUpper(namespace) + "_",
 		log: cmp.Or(config.Log, slog.Default()), retryTimeout: 20 * time.Second, isWorker: retryTimeout == Forever,
-		groups: groupCommits{waiting: map[string][]*groupedWrite{}},
+		groups: groupCommits{waiting: map[string][]*groupedWrite{}}, timeouts: sharedTimeouts{newest: map[<-chan struct{}]*sharedTimeout{}},
 	}
 	c.session, c.endSession = context.WithCancel(context.Background())
 	c.life, c.end = context.WithCancel(context.Background())
@@ -87,6 +89,9 @@ func dial(ctx context.Context, config Config, retryTimeout time.Duration) (*conn
 	c.roundTrip = quickestPing(c.nc)
 	if c.jet, err = jetstream.New(c.nc, jetstream.WithDefaultTimeout(longestAttempt)); err == nil {
 		err = checkServerVersion(c.nc.ConnectedServerVersion())
+	}
+	if err == nil {
+		c.replies, err = listenForReplies(c.nc)
 	}
 	if err == nil {
 		err = c.provision(ctx, config.Replicas)

@@ -1,12 +1,8 @@
 package broker
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
 	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -56,31 +52,7 @@ func (c *conn) send(ctx context.Context, stream string, msg *nats.Msg) (*jetstre
 			}
 		}
 	}
-	reply, err := c.nc.RequestMsgWithContext(ctx, msg)
-	if err != nil {
-		return nil, err
-	}
-	ack, err := parseAck(stream, reply.Data)
-	return ack, asWriteError(err)
-}
-
-// parseAck reads the usual answer by hand, as decoding it as JSON costs a twentieth of a tiny page.
-func parseAck(stream string, answer []byte) (*jetstream.PubAck, error) {
-	if name, rest, _ := bytes.Cut(bytes.TrimPrefix(answer, []byte(`{"stream":"`)), []byte(`","seq":`)); string(name) == stream {
-		if seq, err := strconv.ParseUint(string(bytes.TrimSuffix(rest, []byte("}"))), 10, 64); err == nil {
-			return &jetstream.PubAck{Stream: stream, Sequence: seq}, nil
-		}
-	}
-	var full struct {
-		apiAnswer
-		jetstream.PubAck
-	}
-	if err := cmp.Or(json.Unmarshal(answer, &full), full.takeError()); err != nil {
-		return nil, err
-	} else if full.Stream == "" {
-		return nil, jetstream.ErrInvalidJSAck
-	}
-	return &full.PubAck, nil
+	return c.replies.publish(ctx, stream, msg)
 }
 
 // join queues a message, unless its stream is idle and the caller leads, or batches are refused.

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"strconv"
@@ -16,16 +17,17 @@ import (
 
 // Failure is the record that lets an unsuccessful task be queued again.
 type Failure struct {
-	Task *task.Task `msgpack:"-"`
-	Site string     `msgpack:"site"`
+	// Either Task or its wire form, Encoded, is enough to store. Neither is set for a task that cannot be tried again.
+	Task    *task.Task `msgpack:"-"`
+	Encoded []byte     `msgpack:"task"`
+	Site    string     `msgpack:"site"`
 	// Sent is set if a request that is not idempotent may have reached the server.
-	Sent bool `msgpack:"sent,omitempty"`
+	Sent bool `msgpack:"sent"`
 
 	// The broker fills in the rest.
-	Encoded []byte `msgpack:"task"`
 	URL     string `msgpack:"url"`
 	Message string `msgpack:"message"`
-	Status  int    `msgpack:"status,omitempty"`
+	Status  int    `msgpack:"status"`
 	Result  uint64 `msgpack:"result"`
 	Seq     uint64 `msgpack:"-"`
 }
@@ -40,17 +42,20 @@ func (rs Results) storeFailure(ctx context.Context, r *task.FetchResult, resultS
 	}
 	f.URL, f.Status, f.Result = text.Clip(r.URL, maxSampleBytes), r.Status, resultSeq
 	if f.Task != nil {
-		if f.Encoded, err = task.AppendTask(nil, f.Task); err != nil || len(f.Encoded) > rs.maxMessage()-4096 {
-			f.Encoded = nil
-		}
+		f.Encoded, err = task.AppendTask(nil, f.Task)
 	}
-	data, err := msgpack.Marshal(&f)
-	if err != nil {
+	if err != nil || len(f.Encoded) > rs.maxMessage()-4096 {
+		f.Encoded = nil
+	}
+	data, encoder := bytes.NewBuffer(make([]byte, 0, len(f.Encoded)+len(f.URL)+len(f.Message)+128)), msgpack.GetEncoder()
+	encoder.Reset(data)
+	err = encoder.Encode(&f)
+	if msgpack.PutEncoder(encoder); err != nil {
 		return err
 	}
 	_, err = rs.publishToJob(ctx, failedStream, r.Job, &nats.Msg{
 		Subject: rs.subject(string(failedStream), r.Job, string(r.Outcome), task.EscapeSite(string(kind[:min(len(kind), 64)]))),
-		Data:    data, Header: nats.Header{jetstream.MsgIDHeader: {strconv.FormatUint(resultSeq, 10)}},
+		Data:    data.Bytes(), Header: nats.Header{jetstream.MsgIDHeader: {strconv.FormatUint(resultSeq, 10)}},
 	})
 	return err
 }

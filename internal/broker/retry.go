@@ -81,13 +81,14 @@ func (c *conn) retryWrite(ctx context.Context, what string, ifFull whenFull, cal
 // attempt makes a call once, with a timeout.
 func (c *conn) attempt(ctx context.Context, call func(context.Context) error) error {
 	denied := c.denial.Load().ctx
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer time.AfterFunc(attemptTimeout, func() { c.outwaitCongestion(ctx); cancel() }).Stop()
 	if c.retryTimeout != Forever {
-		defer context.AfterFunc(denied, cancel)()
+		var cancel context.CancelFunc
+		ctx, cancel = clock.WithEither(ctx, clock.System, denied)
+		defer cancel()
 	}
-	err := call(ctx)
+	timeout := c.joinTimeout(ctx)
+	defer c.timeouts.leave(timeout)
+	err := call(timeout.ctx)
 	if err != nil && denied.Err() != nil {
 		return context.Cause(denied)
 	}

@@ -175,7 +175,11 @@ func (t *taskRun) failure(site string, r *task.FetchResult) broker.Failure {
 		return broker.Failure{Site: site}
 	}
 	maybeSent := t.Delivery != lifecycle.NotSent || t.crashes > 0 || len(t.Task.State.Redirects) > 0 || r.Status != 0
-	return broker.Failure{Task: lifecycle.Afresh(t.Task), Site: site, Sent: maybeSent && !t.Task.Repeatable()}
+	f := broker.Failure{Encoded: t.untouched, Site: site, Sent: maybeSent && !t.Task.Repeatable()}
+	if f.Encoded == nil {
+		f.Task = lifecycle.Afresh(t.Task)
+	}
+	return f
 }
 
 // announce tells of a result that has been stored: the worker's owner, and the hooks of the task's own site.

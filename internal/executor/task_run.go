@@ -30,6 +30,8 @@ type taskRun struct {
 	// url is that of the next request, and zero if the task is invalid.
 	url     task.URL
 	invalid error
+	// untouched is the task as it was queued, if that is also how a retry would queue it, and no chain has run since.
+	untouched []byte
 	// The task is in a parcel, and crashes counts the workers that died while they held it.
 	parcel  uint64
 	crashes int
@@ -59,6 +61,9 @@ func (l *leaseRun) newTaskRun(parcel *broker.Message, index int, encoded []byte,
 	if job, _ := l.x.Namespace.SplitTaskSubject(parcel.Subject); job != l.job.Name {
 		invalid = broker.CheckJobName(job)
 	}
+	if lifecycle.IsFresh(opened) {
+		t.untouched = encoded
+	}
 	if !lifecycle.HasKey(opened) {
 		opened.State.Key = "p" + strconv.Itoa(index) + "." + strconv.FormatUint(parcel.Seq, 10)
 	}
@@ -83,22 +88,36 @@ func (t *taskRun) run() (handled bool) {
 	}
 }
 
-// runHop runs the chain once, and does what lifecycle decides.
+// runHop runs the chain once, and does what lifecycle decides. Its frame stays on the stack
+// of every fetch that waits, so the large values are left to the functions before and after.
 func (t *taskRun) runHop() (_ lifecycle.Action, handled bool) {
+	closeSite, refusal := t.beginHop()
+	if refusal != nil {
+		return t.settle(*refusal)
+	}
+	response, err := t.fetch()
+	return t.endHop(response, err, closeSite)
+}
+
+// beginHop opens the site, or else returns why the chain is not to run.
+func (t *taskRun) beginHop() (closeSite func(), _ *lifecycle.Observation) {
 	t.hop = hop{policy: t.currentPolicy()}
 	cancelled := t.token.Cancelled || t.x.Catalog.SiteState(t.job.Name, t.url.Site()) == scheduler.Cancelled
 	if o, runnable := lifecycle.Screen(t.invalid, cancelled, t.crashes); !runnable {
-		return t.settle(o)
+		return nil, new(o)
 	}
 	if o, belongs := t.belongs(); !belongs {
-		return t.settle(o)
+		return nil, new(o)
 	}
 	site, closeSite, err := t.x.openSite(t.url.Site())
 	if err != nil {
-		return t.settle(t.observe(nil, err))
+		return nil, new(t.observe(nil, err))
 	}
-	t.site = site
-	response, err := t.fetch()
+	t.site, t.untouched = site, nil
+	return closeSite, nil
+}
+
+func (t *taskRun) endHop(response *task.FetchResult, err error, closeSite func()) (_ lifecycle.Action, handled bool) {
 	o := t.observe(response, err)
 	if o.Event == lifecycle.Answered && t.hasPageWork() && t.decide(o).Action == lifecycle.Complete {
 		t.startPageStage(response, closeSite)

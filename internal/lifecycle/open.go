@@ -68,7 +68,7 @@ func Screen(invalid error, cancelled bool, crashes int) (_ Observation, runnable
 	case invalid != nil:
 		return Permanent(task.Errorf(task.KindInvalid, "%.2000s", invalid)), false
 	case cancelled:
-		return Permanent(task.Errorf(task.KindCancelled, "the job was cancelled, as a whole or on this site")), false
+		return Permanent(&task.Error{Kind: task.KindCancelled, Message: "the job was cancelled, as a whole or on this site"}), false
 	case crashes >= maxCrashes:
 		return Permanent(task.Errorf(task.KindCrashed, "%d workers died while they held this task", crashes)), false
 	}

@@ -99,3 +99,9 @@ func Afresh(t task.Task) *task.Task {
 	}
 	return &t
 }
+
+// IsFresh reports whether a task has a key, and nothing that Afresh would take away.
+func IsFresh(t *task.Task) bool {
+	s := &t.State
+	return HasKey(t) && t.NotBefore.IsZero() && s.WaitingSince.IsZero() && !s.Front && s.Retries+s.Failures+len(s.Redirects)+len(s.LastProxy) == 0
+}

@@ -72,6 +72,7 @@ type batch struct {
 func (s *Scheduler) prepare() *batch {
 	b := &batch{Request: Request{Lease: s.config.Lease.Microseconds()}}
 	s.waiting = slices.DeleteFunc(s.waiting, func(t *transaction) bool { return s.pending[t.key] != t })
+	b.Writes = slices.Grow(b.Writes, min(len(s.waiting), maxWrites))
 	for _, t := range s.waiting {
 		if len(b.Writes) == maxWrites {
 			break

@@ -97,7 +97,7 @@ func (e *encoder) encodeStruct(v reflect.Value, l *layout, more int) error {
 	}
 	_ = e.EncodeMapLen(len(present) + more)
 	for _, f := range present {
-		_ = e.EncodeString(f.name)
+		_, _ = e.Writer().Write(f.key)
 		if err := e.encodeValue(f.in(v), f.inner); err != nil {
 			return err
 		}

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 	"unsafe"
+
+	"github.com/vmihailenco/msgpack/v5"
 )
 
 // layout is a struct's msgpack form, read once from its tags.
@@ -21,7 +23,9 @@ type layout struct {
 }
 
 type field struct {
-	name      string
+	name string
+	// key is the name in msgpack.
+	key       []byte
 	index     []int
 	omitEmpty bool
 	// offset and size locate the field in its struct.
@@ -55,7 +59,8 @@ func layoutOf(t reflect.Type) *layout {
 			if len(f.Index) > 1 { // a field of an embedded struct
 				offset += t.Field(f.Index[0]).Offset
 			}
-			l.fields = append(l.fields, field{tag[0], f.Index, slices.Contains(tag[1:], "omitempty"), offset, f.Type.Size(), layoutOf(f.Type)})
+			key, _ := msgpack.Marshal(tag[0]) // a string never fails
+			l.fields = append(l.fields, field{tag[0], key, f.Index, slices.Contains(tag[1:], "omitempty"), offset, f.Type.Size(), layoutOf(f.Type)})
 		}
 	}
 	for i := range l.fields {

@@ -36,35 +36,6 @@ type Page struct {
 	inflated *inflatedBody
 }
 
-// inflatedBody is what a gzipped Body holds. It counts only while the page has that very Body.
-type inflatedBody struct{ gzipped, plain []byte }
-
-// KeepInflated gives a gzipped page the bytes that its Body inflates to, so that reading it need
-// not do that again. They are no part of its stored form. nil frees them.
-func (p *Page) KeepInflated(plain []byte) {
-	p.inflated = nil
-	if plain != nil && len(p.Body) > 0 {
-		p.inflated = &inflatedBody{p.Body, plain}
-	}
-}
-
-// HasInflated reports whether the page has what KeepInflated gave it.
-func (p *Page) HasInflated() bool {
-	return p != nil && p.inflated != nil && p.Encoding == Gzip && p.Source == nil && p.Chunks == nil &&
-		len(p.Body) == len(p.inflated.gzipped) && &p.Body[0] == &p.inflated.gzipped[0]
-}
-
-// inMemory returns the body, if reading it takes no work.
-func (p *Page) inMemory() (body []byte, ok bool) {
-	if p.HasInflated() {
-		return p.inflated.plain, true
-	}
-	if p == nil || p.Encoding != "" || p.Source != nil || p.Chunks != nil {
-		return nil, false
-	}
-	return p.Body, true
-}
-
 // Source yields the stored bytes of a large body, any number of times until it is closed.
 type Source interface {
 	Open() (io.ReadCloser, error)
@@ -139,8 +110,10 @@ func (p *Page) Open() (io.ReadCloser, error) {
 
 // OpenText streams the body as valid UTF-8, without a byte order mark.
 func (p *Page) OpenText() (io.ReadCloser, error) {
-	if body, ok := p.inMemory(); ok && p.Charset == "utf-8" && utf8.Valid(body) {
-		return io.NopCloser(bytes.NewReader(bytes.TrimPrefix(body, byteOrderMark))), nil
+	if body, held := p.inMemory(); held && p.Charset == "utf-8" {
+		if text, valid := asText(body); valid {
+			return io.NopCloser(bytes.NewReader(text)), nil
+		}
 	}
 	charset := unicode.UTF8
 	if p.IsText() {
@@ -159,6 +132,11 @@ func (p *Page) OpenText() (io.ReadCloser, error) {
 		io.Reader
 		io.Closer
 	}{transform.NewReader(body, decoder), body}, nil
+}
+
+// asText returns a body in UTF-8 without its byte order mark, and whether it can do without a decoder.
+func asText(body []byte) (text []byte, valid bool) {
+	return bytes.TrimPrefix(body, byteOrderMark), utf8.Valid(body)
 }
 
 // Bytes returns the whole body.

@@ -97,6 +97,8 @@ func (l *jsonLine) writeHead(r *FetchResult) error {
 }
 
 func (l *jsonLine) writeString(name string, page *Page, content func(*Page) error) error {
+	page, done := page.spendInflated()
+	defer done()
 	l.out = append(append(append(l.out, `,"`...), name...), `":"`...)
 	err := content(page)
 	l.out = append(l.out, '"')
@@ -105,7 +107,7 @@ func (l *jsonLine) writeString(name string, page *Page, content func(*Page) erro
 
 func (l *jsonLine) writeText(page *Page) error {
 	if text, ok := l.heldUTF8(page); ok {
-		_, err := l.escape(bytes.TrimPrefix(text, byteOrderMark), true)
+		_, err := l.escape(text, true)
 		return err
 	}
 	body, err := page.OpenText()
@@ -132,8 +134,8 @@ func (l *jsonLine) heldUTF8(page *Page) (text []byte, ok bool) {
 	if page.Charset != "utf-8" || page.Source != nil || page.Chunks != nil || page.Size < 0 || page.Size > maxHeldText {
 		return nil, false
 	}
-	if body, ok := page.inMemory(); ok {
-		return body, utf8.Valid(body)
+	if body, held := page.inMemory(); held {
+		return asText(body)
 	}
 	body, err := page.Open()
 	if err != nil {
@@ -147,7 +149,8 @@ func (l *jsonLine) heldUTF8(page *Page) (text []byte, ok bool) {
 		n, err = body.Read(text[size:])
 		size += n
 	}
-	return text[:size], errors.Is(err, io.EOF) && utf8.Valid(text[:size])
+	text, ok = asText(text[:size])
+	return text, ok && errors.Is(err, io.EOF)
 }
 
 func (l *jsonLine) scratch(size int) []byte {

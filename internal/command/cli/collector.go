@@ -7,25 +7,38 @@ import (
 	"runtime/metrics"
 )
 
-// Between two collections the heap may grow by one and a half times what is live, kept
-// between the two allowances, or by leastPercent if that is more.
+// The memory for objects, stacks and garbage that a process aims to stay within.
+const (
+	WorkerMemory = 320 << 20
+	// SeederMemory has room for a worker and NATS.
+	SeederMemory = 384 << 20
+)
+
+// Between two collections the heap may grow by one and a half times what is live, kept between the two
+// allowances and within the aim, or by leastPercent if that is more.
 const (
 	leastAllowance = 96 << 20
 	mostAllowance  = 192 << 20
-	leastPercent   = 25
+	leastPercent   = 20
 )
 
 // RelaxCollector has a small heap collected less often, and a large one more. A fetcher holds little and
 // allocates much, so by default it would collect dozens of times a second. GOGC and GOMEMLIMIT still rule.
-func RelaxCollector() {
+func RelaxCollector(aim int64) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
-	metrics.Read(live)
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	metrics.Read(samples)
+	size := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
+	debug.SetGCPercent(collectorPercent(size(0)+size(1), aim-size(0)-size(2)))
+	runtime.AddCleanup(new([32]byte), RelaxCollector, aim) // again after the next collection
+}
+
+// collectorPercent takes the bytes that GOGC is a share of, and those that are left of the aim.
+func collectorPercent(live, room int64) int {
 	const leastHeap = 4 << 20 // the runtime scales this floor by the percentage too
-	held := max(live[0].Value.Uint64()+live[1].Value.Uint64(), leastHeap)
-	allowance := min(max(held*3/2, leastAllowance), mostAllowance)
-	debug.SetGCPercent(int(max(100*allowance/held, leastPercent)))
-	runtime.AddCleanup(new([32]byte), func(struct{}) { RelaxCollector() }, struct{}{}) // again after the next collection
+	live = max(live, leastHeap)
+	allowance := min(max(live*3/2, leastAllowance), mostAllowance, room)
+	return int(max(100*allowance/live, leastPercent))
 }

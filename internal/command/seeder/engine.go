@@ -87,7 +87,7 @@ func (e *engine) readSites(cmd *cobra.Command, downloader string) (err error) {
 func (e *engine) run(ctx context.Context, server *embedded.Server, config client.Config, use func(context.Context, *client.Client) error) error {
 	config = client.Config{InProcess: server, Log: config.Log}
 	e.worker.NATS, e.worker.Log, e.worker.Grace = config, config.Log, 2*time.Second
-	cli.RelaxCollector()
+	cli.RelaxCollector(cli.SeederMemory)
 	w, err := server.NewWorker(ctx, e.worker)
 	if _, misconfigured := errors.AsType[worker.ConfigError](err); misconfigured {
 		return cli.Usage(err)

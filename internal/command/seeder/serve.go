@@ -73,7 +73,7 @@ func (v *serving) run(cmd *cobra.Command) (err error) {
 		if err := v.engine.refuseFlags(cmd); err != nil {
 			return err
 		}
-		cli.RelaxCollector()
+		cli.RelaxCollector(cli.SeederMemory)
 		return v.connected(func(ctx context.Context, c *client.Client, _ []string) error { return v.serve(ctx, c) })(cmd, nil)
 	}
 	if err := v.engine.readSites(cmd, ""); err != nil {

@@ -22,7 +22,7 @@ func (s *seeder) sitesCommand() *cobra.Command {
 		Use: "apply FILE", Short: "Store the entries that a settings file names, and print what changes", Args: cobra.ExactArgs(1),
 		Example: "  seeder sites apply sites.yaml",
 		RunE: s.connected(func(ctx context.Context, c *client.Client, args []string) error {
-			cli.RelaxCollector()
+			cli.RelaxCollector(cli.SeederMemory)
 			workers, err := c.Workers(ctx)
 			if err != nil {
 				return err

@@ -119,8 +119,15 @@ func (x *exchange) run(ctx context.Context) error {
 	return err
 }
 
+// answered notes the start of a response, and waits for its turn to be read.
+func (x *exchange) answered() {
+	x.result.Timing.FirstByte = millisecondsSince(x.began)
+	if !x.turnstile.tryPass() {
+		x.watchdog.suspend(x.turnstile.pass)
+	}
+}
+
 func (x *exchange) receive(response content.Response) (err error) {
-	x.result.Timing.FirstByte = cmp.Or(x.result.Timing.FirstByte, millisecondsSince(x.began))
 	if response.Status == http.StatusProxyAuthRequired && x.forwarded() {
 		x.viaOutcome = proxy.Failed
 		return task.Errorf(task.KindProxy, "proxy %s: %v", x.result.Proxy, proxy.ErrCredentials)

@@ -25,14 +25,15 @@ var (
 func (x *exchange) sendHTTP1() (content.Response, error) {
 	c := x.conn
 	stopWatching := context.AfterFunc(x.watchdog.ctx, func() { c.socket.Close() })
-	in := readers.Get().(*bufio.Reader)
-	in.Reset(c.stream)
+	var in *bufio.Reader
 	var response *http1.Response
 	var writeErr error
 	x.finish = func() bool {
 		reusable := stopWatching() && writeErr == nil && response != nil && response.Reusable()
-		in.Reset(nil)
-		readers.Put(in)
+		if in != nil {
+			in.Reset(nil)
+			readers.Put(in)
+		}
 		return reusable
 	}
 
@@ -43,13 +44,16 @@ func (x *exchange) sendHTTP1() (content.Response, error) {
 		return content.Response{}, setbackError{writeErr, stale}
 	}
 	// After a failed write there may still be an answer, such as a refusal of a large body.
-	if _, err := in.Peek(1); err != nil {
+	answer := &answerReader{from: c.stream}
+	if err := answer.await(); err != nil {
 		if errors.Is(err, io.EOF) && unacknowledged(c.socket) >= written {
 			err = setbackError{err, stale} // the server's last packet left before our first arrived
 		}
 		return content.Response{}, err
 	}
-	x.result.Timing.FirstByte = millisecondsSince(x.began)
+	x.answered()
+	in = readers.Get().(*bufio.Reader)
+	in.Reset(answer)
 	response, err := http1.Read(in, x.message.method)
 	if err != nil {
 		return content.Response{}, broken(err, task.KindTruncated, "within the response headers")
@@ -59,6 +63,28 @@ func (x *exchange) sendHTTP1() (content.Response, error) {
 	}
 	x.result.Protocol = response.Protocol
 	return content.Response{Status: response.Status, Header: response.Header, Length: response.Length, Body: response}, nil
+}
+
+// answerReader waits for an answer with a small buffer, as thousands of requests may wait at once.
+type answerReader struct {
+	from   io.Reader
+	unread []byte
+	start  [448]byte
+}
+
+func (r *answerReader) await() error {
+	n, err := io.ReadAtLeast(r.from, r.start[:], 1)
+	r.unread = r.start[:n]
+	return err
+}
+
+func (r *answerReader) Read(p []byte) (int, error) {
+	if len(r.unread) == 0 {
+		return r.from.Read(p)
+	}
+	n := copy(p, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
 }
 
 func (x *exchange) appendHTTP1(out []byte) []byte {

@@ -72,7 +72,7 @@ func run(ctx context.Context, config worker.Config, watch watchFlags) error {
 	defer stop()
 	results := monitor.NewResults()
 	addHooks(&config, results, headroom.Watch(watching, config.Log))
-	cli.RelaxCollector()
+	cli.RelaxCollector(cli.WorkerMemory)
 	w, err := worker.New(ctx, config)
 	if _, misconfigured := errors.AsType[worker.ConfigError](err); misconfigured {
 		return cli.Usage(err)

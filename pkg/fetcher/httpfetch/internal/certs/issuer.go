@@ -37,7 +37,7 @@ func issuerOf(chain []*x509.Certificate, longest period) *issuer {
 		return nil
 	}
 	path := slices.Clone(chain[1:])
-	return &issuer{path: path, asRoot: poolOf(path[0]), valid: longest.within(path...), newest: chain[0].NotBefore}
+	return &issuer{path: path, asRoot: poolOf(quickSigner(path[0])), valid: longest.within(path...), newest: chain[0].NotBefore}
 }
 
 // vouchesFor reports whether a leaf is surely valid. If not, it may still be.

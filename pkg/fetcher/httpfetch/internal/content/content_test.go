@@ -52,7 +52,7 @@ func TestAPageIsTheSameWhetherOrNotItKeepsItsInflatedForm(t *testing.T) {
 		kept    bool
 	}{
 		"small": {[]string{"<html>hello"}, true}, "several pieces": {[]string{long}, true}, "too large": {[]string{strings.Repeat(long, 6)}, false},
-		"two members": {[]string{long, "end"}, false}, "an empty last member": {[]string{"<html>hello", ""}, false},
+		"two members": {[]string{long, "end"}, false}, "an empty last member": {[]string{long, ""}, false},
 	} {
 		var digests [2]string
 		for i, keep := range []bool{false, true} {

@@ -15,6 +15,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/zeebo/xxh3"
 
+	"github.com/fetchpoint/fetchpoint/internal/base/buffers"
 	"github.com/fetchpoint/fetchpoint/internal/web/charset"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
@@ -102,7 +103,7 @@ func roomToInflate(gzipped []byte) []byte {
 	if size > mostKept {
 		return nil
 	}
-	return make([]byte, 0, size)
+	return buffers.Get(int(size))
 }
 
 func (in *inspector) add(piece []byte) {
