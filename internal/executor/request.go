@@ -152,7 +152,10 @@ func (t *taskRun) send(ctx context.Context, c *call) (*task.FetchResult, error) 
 	}
 	c.Anonymous = c.Anonymous || !settings.Trusts(t.job.Name)
 	// A site that comes back later, as with tasks that trickle in, has served before.
-	c.Last = c.purpose == forPage && !fetcher.Renders(downloader) && c.siteToken.Backlog <= 1 && !c.site.served.Load() && !t.Task.Leads()
+	if !c.site.served.Load() {
+		t.newSite = c.site
+	}
+	c.Last = c.purpose == forPage && !fetcher.Renders(downloader) && c.siteToken.Backlog <= 1 && c.site == t.newSite && !t.Task.Leads()
 	jar := &t.lease.jar
 	if c.purpose != forRobots && settings.CookieJar {
 		if err := jar.load(ctx, c.URL); err != nil { // now, so that no wait for NATS comes after the lease is checked

@@ -36,6 +36,8 @@ type taskRun struct {
 	parcel  uint64
 	crashes int
 	markers []sendMarker
+	// newSite is the last site that had served no page when this task came to it.
+	newSite *siteRuntime
 	// leftFrontier is set once its crawl knows that it is over.
 	leftFrontier bool
 	hop

@@ -11,14 +11,14 @@ import (
 const (
 	WorkerMemory = 320 << 20
 	// SeederMemory has room for a worker and NATS.
-	SeederMemory = 384 << 20
+	SeederMemory = 480 << 20
 )
 
 // Between two collections the heap may grow by one and a half times what is live, kept between the two
 // allowances and within the aim, or by leastPercent if that is more.
 const (
 	leastAllowance = 96 << 20
-	mostAllowance  = 192 << 20
+	mostAllowance  = 288 << 20
 	leastPercent   = 20
 )
 

@@ -122,9 +122,7 @@ func (x *exchange) run(ctx context.Context) error {
 // answered notes the start of a response, and waits for its turn to be read.
 func (x *exchange) answered() {
 	x.result.Timing.FirstByte = millisecondsSince(x.began)
-	if !x.turnstile.tryPass() {
-		x.watchdog.suspend(x.turnstile.pass)
-	}
+	x.turnstile.pass()
 }
 
 func (x *exchange) receive(response content.Response) (err error) {
@@ -169,6 +167,9 @@ func (x *exchange) receive(response content.Response) (err error) {
 func (x *exchange) release() {
 	if x.conn != nil {
 		reusable, leadsOn := x.finish != nil && x.finish(), x.leadsOn()
+		if x.Last && x.result.Status != 0 && x.result.MovedTo == "" && x.conn.key.tls != nil {
+			x.conn.key.tls.forgetSessions(serverName(x.URL.Host))
+		}
 		x.pool.put(x.conn, reusable && (leadsOn || !x.Last), leadsOn)
 		x.conn, x.finish = nil, nil
 	}

@@ -41,6 +41,12 @@ func (id *tlsIdentity) sessionFor(host string, server netip.Addr, mayShare bool)
 	return nil
 }
 
+// forgetSessions is for a host that is done with. In a list of domains, their certificates are a fifth of the collector's work.
+func (id *tlsIdentity) forgetSessions(host string) {
+	id.sessions.Remove(host)
+	id.sessions.Remove(twinOf(host))
+}
+
 // sessionSlot is the tls.ClientSessionCache of one connection.
 type sessionSlot struct{ *tlsLayer }
 
