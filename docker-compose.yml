@@ -27,6 +27,7 @@ services:
     command: [nats-server, -c, /etc/fetchpoint/server.conf, --store_dir, /data, --addr, 0.0.0.0, --port, "4222", --http_port, "8222"]
     environment:
       GOMEMLIMIT: 750MiB # its heap otherwise grows with its block cache
+      GOGC: "300" # below that limit, memory is cheaper than collecting
     mem_limit: 2g
     volumes: ["nats:/data", "./deployments/nats:/etc/fetchpoint:ro"]
     ports: ["127.0.0.1:4222:4222"]

@@ -60,7 +60,7 @@ func (rs Results) storeFailure(ctx context.Context, r *task.FetchResult, resultS
 	return err
 }
 
-// Failures returns up to limit of a job's failures of one outcome and kind, after a sequence.
+// Failures returns a batch of at most limit of a job's failures of one outcome and kind, after a sequence.
 func (rs Results) Failures(ctx context.Context, job string, of FailureCount, after uint64, limit int) ([]Failure, error) {
 	subject := rs.subject(string(failedStream), job, string(of.Outcome), task.EscapeSite(string(of.Kind)))
 	messages, _, err := rs.batch(ctx, rs.streamOf(failedStream, job), subject, after+1, limit)

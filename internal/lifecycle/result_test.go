@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"fmt"
+	"reflect"
 	"testing"
 	"time"
 
@@ -71,6 +72,28 @@ func TestTasksThatAreNotRun(t *testing.T) {
 	} {
 		if o, runnable := Screen(c.invalid, c.cancelled, c.crashes); runnable != (c.want == "") || !runnable && o.Cause.Kind != c.want {
 			t.Errorf("%+v: got %v", c, o.Cause)
+		}
+	}
+}
+
+func TestAFreshTaskIsOneThatARetryQueuesAsItIs(t *testing.T) {
+	fields := reflect.TypeFor[task.State]()
+	for i := range fields.NumField() {
+		changed := task.Task{URL: "https://a.example/", State: task.State{Key: "k"}}
+		switch field := reflect.ValueOf(&changed.State).Elem().Field(i); field.Kind() {
+		case reflect.String:
+			field.SetString("x")
+		case reflect.Int:
+			field.SetInt(1)
+		case reflect.Bool:
+			field.SetBool(true)
+		case reflect.Slice:
+			field.Set(reflect.MakeSlice(field.Type(), 1, 1))
+		default:
+			field.Set(reflect.ValueOf(time.Unix(1, 0)))
+		}
+		if want := reflect.DeepEqual(Afresh(changed), &changed); IsFresh(&changed) != want {
+			t.Errorf("with %s set, fresh is %t", fields.Field(i).Name, !want)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -98,7 +99,7 @@ func (c *Client) uncancelSites(ctx context.Context, name string, options *RetryO
 // retryKind stops at the result upTo, as what follows may be its own tasks' new failures.
 func (c *Client) retryKind(ctx context.Context, run *broker.Run, of broker.FailureCount, upTo uint64, options *RetryOptions, retried *Retried) error {
 	for after, left := uint64(0), of.Count; left > 0; {
-		failures, err := c.broker.Results.Failures(ctx, run.Job, of, after, int(min(left, 2000)))
+		failures, err := c.broker.Results.Failures(ctx, run.Job, of, after, int(min(left, math.MaxInt32)))
 		if len(failures) == 0 || err != nil {
 			return err
 		}

@@ -65,7 +65,7 @@ type Request struct {
 	KeepFirst int64
 	// WillRead says that this process is going to read the page, so that task.Page.KeepInflated is worth its memory.
 	WillRead bool
-	// Last says that no further request to the site is in view, so that its connection is not worth keeping.
+	// Last says that no further request to the site is in view, so that its connection and TLS session are not worth keeping.
 	Last bool
 	// HeaderTimeout, when positive, takes the place of the site's timeouts.header.
 	HeaderTimeout time.Duration

@@ -39,6 +39,7 @@ spec:
           command: [nats-server, -c, /etc/fetchpoint/server.conf, --store_dir, /data, --http_port, "8222"]
           env:
             - {name: GOMEMLIMIT, value: 750MiB} # its heap otherwise grows with its block cache
+            - {name: GOGC, value: "300"} # below that limit, memory is cheaper than collecting
           ports: [{name: client, containerPort: 4222}, {name: monitor, containerPort: 8222}]
           startupProbe: {httpGet: {path: /healthz, port: monitor}, periodSeconds: 5, failureThreshold: 120}
           readinessProbe: {httpGet: {path: "/healthz?js-server-only=true", port: monitor}, timeoutSeconds: 5}

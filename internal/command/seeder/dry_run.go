@@ -25,7 +25,7 @@ type siteLoad struct {
 
 // dryRun lists the input's sites, slowest first.
 func (s *seeder) dryRun(ctx context.Context, source client.Source, table *sites.Table) error {
-	counts := map[string]int64{}
+	counts := map[string]*int64{}
 	var total, invalid int64
 	for ; ctx.Err() == nil; total++ {
 		t, err := source.Next()
@@ -39,7 +39,11 @@ func (s *seeder) dryRun(ctx context.Context, source client.Source, table *sites.
 			err = errors.New(t.State.Rejected)
 		}
 		if err == nil {
-			counts[strings.Clone(u.Site())]++
+			site := u.Site()
+			if counts[site] == nil {
+				counts[strings.Clone(site)] = new(int64) // the name would keep its whole line alive
+			}
+			*counts[site]++
 			continue
 		}
 		invalid++
@@ -66,7 +70,7 @@ func (s *seeder) dryRun(ctx context.Context, source client.Source, table *sites.
 	return nil
 }
 
-func siteLoads(counts map[string]int64, table *sites.Table) ([]*siteLoad, error) {
+func siteLoads(counts map[string]*int64, table *sites.Table) ([]*siteLoad, error) {
 	loads := map[string]*siteLoad{}
 	for site, tasks := range counts {
 		settings := table.Written(site)
@@ -82,7 +86,7 @@ func siteLoads(counts map[string]int64, table *sites.Table) ([]*siteLoad, error)
 			loads[site] = &siteLoad{name: site, pace: fmt.Sprintf("delay %s, concurrency %d", delay, tokens)}
 		}
 		load := loads[site]
-		load.tasks += tasks
+		load.tasks += *tasks
 		load.seconds = delay.Seconds() * float64((load.tasks-1)/int64(tokens))
 	}
 	return slices.SortedFunc(maps.Values(loads), func(a, b *siteLoad) int {

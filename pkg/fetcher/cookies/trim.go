@@ -10,6 +10,9 @@ import (
 const (
 	// headerBudget leaves room for the rest of a request in the 8 KB that many servers take.
 	headerBudget = 6 << 10
+	// headerLimit is where a few values of one size are enough to count as a series.
+	headerLimit = 7000
+	fewPeers    = 4
 	// seriesScore is reached by a cookie that has a handful of others just like it.
 	seriesScore = 16
 	// crowd is more cookies than a site needs in a header that is too long.
@@ -59,7 +62,7 @@ func (s *Set) trim(host string, before, received []cookie) {
 		)
 	})
 	for _, c := range order {
-		spare := c.inHeader && !c.received && (c.superseded || c.score >= seriesScore || inHeader > crowd)
+		spare := c.inHeader && !c.received && (c.superseded || c.score >= seriesScore || inHeader > crowd || header > headerLimit && c.peers >= fewPeers)
 		c.evicted = count > MaxCookies || size > MaxBytes || header > headerBudget && spare
 		if !c.evicted {
 			continue

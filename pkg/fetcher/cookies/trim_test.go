@@ -19,15 +19,17 @@ func TestASeriesOfCookiesKeepsTheHeaderShortAndTheLoginAlive(t *testing.T) {
 		return string(letters)
 	}
 	for name, junk := range map[string]func(i int) string{
-		"numbered":       func(i int) string { return fmt.Sprintf("seen%d=%s", i, word(90)) },
-		"tiny":           func(i int) string { return fmt.Sprintf("c%d=1", i) },
-		"huge":           func(i int) string { return fmt.Sprintf("state%d=%s", i, word(3500)) },
-		"like the login": func(i int) string { return fmt.Sprintf("session_%d=%s; HttpOnly", i, word(32)) },
-		"random":         func(int) string { return word(12+random.IntN(20)) + "=" + word(100+random.IntN(300)) },
-		"a path each":    func(i int) string { return fmt.Sprintf("viewed=%s; Path=/item/%d", word(32), i) },
+		"numbered":        func(i int) string { return fmt.Sprintf("seen%d=%s", i, word(90)) },
+		"tiny":            func(i int) string { return fmt.Sprintf("c%d=1", i) },
+		"huge":            func(i int) string { return fmt.Sprintf("state%d=%s", i, word(3500)) },
+		"like the login":  func(i int) string { return fmt.Sprintf("session_%d=%s; HttpOnly", i, word(32)) },
+		"random":          func(int) string { return word(12+random.IntN(20)) + "=" + word(100+random.IntN(300)) },
+		"random and long": func(int) string { return word(12+random.IntN(20)) + "=" + word(600+random.IntN(400)) },
+		"a path each":     func(i int) string { return fmt.Sprintf("viewed=%s; Path=/item/%d", word(32), i) },
 	} {
-		for _, loginAt := range []int{0, 100} {
-			random = rand.New(rand.NewPCG(1, 2)) // for each case, as the map's order varies
+		for seed := range uint64(4) {
+			loginAt := int(seed%2) * 100
+			random = rand.New(rand.NewPCG(seed, 2)) // for each case, as the map's order varies
 			var s cookies.Set
 			login := "session=" + word(32)
 			for i := range 400 {

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fetchpoint/fetchpoint/pkg/fetcher"
 	"github.com/fetchpoint/fetchpoint/pkg/fetcher/httpfetch/internal/certs"
 	"github.com/fetchpoint/fetchpoint/pkg/task"
 )
@@ -47,6 +48,16 @@ func TestWhatTwinsShare(t *testing.T) {
 		second.URL = o.as("www.a.test")
 		equal(t, name, must(c.result(second).Page.Text()), test.want)
 		equal(t, name, "https://"+o.last.Load().Host, second.URL)
+	}
+}
+
+func TestASessionIsForgottenWithItsSite(t *testing.T) {
+	c := newClient(t, func(config *Config) { config.MaxIdle = -1 })
+	url := c.serveTLS(newAuthority(c).issue(certificateFor("a.test")), false, describeHandshake).as("a.test")
+	for i, resumed := range []bool{false, true, false} {
+		r := must(fetcher.NextRequest(&task.Task{URL: url}))
+		r.Last = i == 1
+		equal(t, "handshake", must(must(must(c.open(url)).Fetch(t.Context(), r)).Page.Text()), fmt.Sprint("a.test ", resumed))
 	}
 }
 

@@ -1,7 +1,7 @@
 // Package certs verifies servers' certificate chains without checking the same signatures
 // again and again, and completes chains that lack an intermediate.
 //
-// crypto/x509 makes every decision. This package only remembers what it has said.
+// crypto/x509 makes every decision. This package remembers what it has said, and speeds up its arithmetic.
 package certs
 
 import (
