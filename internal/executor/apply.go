@@ -125,6 +125,8 @@ func (t *taskRun) storeResult(r *task.FetchResult) error {
 	if cause := r.Error; cause != nil {
 		r.Error = &task.Error{Kind: cause.Kind, Message: text.Clip(t.x.Catalog.Scrub(cause.Message), maxErrorBytes), Unsent: cause.Unsent}
 	}
+	t.results.hold()
+	defer t.results.release()
 	stored := t.offer(r)
 	site, first := t.homeSite(), false
 	store := func(ctx context.Context, r *task.FetchResult) (err error) {

@@ -53,7 +53,11 @@ type capacity struct {
 	jobs map[string]*load
 }
 
-type load struct{ leases, active atomic.Int32 }
+type load struct {
+	leases, active atomic.Int32
+	// results is set for a job, so that one whose stream does not answer holds up no other.
+	results *backpressure
+}
 
 func newCapacity(limits Limits, c clock.Clock, freed func()) *capacity {
 	capacity := &capacity{Limits: limits, clock: c, freed: freed, jobs: map[string]*load{}}

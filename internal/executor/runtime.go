@@ -26,7 +26,7 @@ func (t *taskRun) Download(ctx context.Context, asked *task.Task) (*task.FetchRe
 	if since := asked.Since; since != nil && (crawl.NeedsWholePage(asked) || extract.NeedsPage(t.extraction(), since)) {
 		r.Task.Since = since.Unconditional()
 	}
-	r.WillRead = t.hasPageWork() || t.x.KeepInflated
+	r.WillRead, r.AwaitRoom = t.hasPageWork() || t.x.KeepInflated, t.results.await
 	response, err := t.request(ctx, &call{Request: r, purpose: forPage, must: t.pointRequests > 0, fallingBack: lifecycle.FallingBack(&t.Task)})
 	if err == nil && (response.MovedTo == "" || !t.policy.Home.Redirects.Follow) {
 		t.site.Settings.Judge(response)

@@ -22,7 +22,7 @@ func (c *capacity) newSeat(job string) *seat {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.jobs[job] == nil {
-		c.jobs[job] = new(load)
+		c.jobs[job] = &load{results: newBackpressure(c.clock)}
 	}
 	s := &seat{capacity: c, job: job, jobLoad: c.jobs[job]}
 	c.all.leases.Add(1)

@@ -21,8 +21,9 @@ type taskRun struct {
 	// lease is nil in the page stage, which runs beside the lease and so must not touch it.
 	lease *leaseRun
 	// token is the lease's, for the page stage to see whether that has lapsed.
-	token *token
-	job   *broker.Job
+	token   *token
+	job     *broker.Job
+	results *backpressure
 	// ctx is that of the points, and storing that of the task's last write.
 	ctx, storing context.Context
 
@@ -58,7 +59,7 @@ type hop struct {
 
 // newTaskRun opens a task of a parcel. One that an application published is named after its place.
 func (l *leaseRun) newTaskRun(parcel *broker.Message, index int, encoded []byte, crashes int) *taskRun {
-	t := &taskRun{x: l.x, lease: l, token: l.token, job: l.job, ctx: l.ctx, storing: l.storing, parcel: parcel.Seq, crashes: crashes}
+	t := &taskRun{x: l.x, lease: l, token: l.token, job: l.job, results: l.seat.jobLoad.results, ctx: l.ctx, storing: l.storing, parcel: parcel.Seq, crashes: crashes}
 	opened, url, invalid := lifecycle.Open(encoded)
 	if job, _ := l.x.Namespace.SplitTaskSubject(parcel.Subject); job != l.job.Name {
 		invalid = broker.CheckJobName(job)

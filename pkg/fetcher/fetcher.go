@@ -67,6 +67,9 @@ type Request struct {
 	WillRead bool
 	// Last says that no further request to the site is in view, so that its connection and TLS session are not worth keeping.
 	Last bool
+	// AwaitRoom, if set, returns once the caller has room for another page. A downloader that calls it
+	// before it reads a body leaves that in the network meanwhile.
+	AwaitRoom func(context.Context)
 	// HeaderTimeout, when positive, takes the place of the site's timeouts.header.
 	HeaderTimeout time.Duration
 	// AdmitServer, if set, hears which machine the request is for, before a connection to it is opened or

@@ -9,13 +9,13 @@ import (
 
 // The memory for objects, stacks and garbage that a process aims to stay within.
 const (
-	WorkerMemory = 320 << 20
+	WorkerMemory = 272 << 20
 	// SeederMemory has room for a worker and NATS.
 	SeederMemory = 480 << 20
 )
 
-// Between two collections the heap may grow by one and a half times what is live, kept between the two
-// allowances and within the aim, or by leastPercent if that is more.
+// Between two collections the heap may grow by one and a half times what is live, up to mostAllowance
+// and within the aim. It may always grow by leastAllowance, and by leastPercent.
 const (
 	leastAllowance = 96 << 20
 	mostAllowance  = 288 << 20
@@ -39,6 +39,6 @@ func RelaxCollector(aim int64) {
 func collectorPercent(live, room int64) int {
 	const leastHeap = 4 << 20 // the runtime scales this floor by the percentage too
 	live = max(live, leastHeap)
-	allowance := min(max(live*3/2, leastAllowance), mostAllowance, room)
+	allowance := max(min(live*3/2, mostAllowance, room), leastAllowance)
 	return int(max(100*allowance/live, leastPercent))
 }

@@ -2,6 +2,7 @@ package httpfetch
 
 import (
 	"errors"
+	"iter"
 	"net/netip"
 	"time"
 
@@ -25,7 +26,15 @@ func (x *exchange) route() route {
 }
 
 // connect opens a connection to the origin, or to the proxy that will forward the request.
-func (x *exchange) connect(key route) (_ *conn, err error) {
+// That needs a deep stack, which a goroutine would keep for as long as it then waits. So it runs as a coroutine.
+func (x *exchange) connect(key route) (*conn, error) {
+	run, stop := iter.Pull2(func(yield func(*conn, error) bool) { yield(x.openConn(key)) })
+	defer stop()
+	c, err, _ := run()
+	return c, err
+}
+
+func (x *exchange) openConn(key route) (_ *conn, err error) {
 	c := &conn{key: key, idleLimit: maxIdleTime}
 	defer func() {
 		if err != nil && c.socket != nil {

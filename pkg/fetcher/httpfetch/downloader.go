@@ -55,14 +55,13 @@ type Config struct {
 
 // Downloader is a fetcher.Downloader for HTTP. Its sites share connections, DNS answers and TLS sessions.
 type Downloader struct {
-	config    Config
-	pool      pool
-	profiles  tlsProfiles
-	rotation  proxy.Rotation
-	http2     http2Transports
-	issuers   issuerCache
-	bodies    *content.Budget
-	turnstile turnstile
+	config   Config
+	pool     pool
+	profiles tlsProfiles
+	rotation proxy.Rotation
+	http2    http2Transports
+	issuers  issuerCache
+	bodies   *content.Budget
 }
 
 // New returns a Downloader, which must be closed.

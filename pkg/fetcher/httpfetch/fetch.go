@@ -119,12 +119,6 @@ func (x *exchange) run(ctx context.Context) error {
 	return err
 }
 
-// answered notes the start of a response, and waits for its turn to be read.
-func (x *exchange) answered() {
-	x.result.Timing.FirstByte = millisecondsSince(x.began)
-	x.turnstile.pass()
-}
-
 func (x *exchange) receive(response content.Response) (err error) {
 	if response.Status == http.StatusProxyAuthRequired && x.forwarded() {
 		x.viaOutcome = proxy.Failed

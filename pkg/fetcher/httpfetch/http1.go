@@ -51,7 +51,10 @@ func (x *exchange) sendHTTP1() (content.Response, error) {
 		}
 		return content.Response{}, err
 	}
-	x.answered()
+	x.result.Timing.FirstByte = millisecondsSince(x.began)
+	if x.AwaitRoom != nil { // over HTTP/2, net/http would read the body into memory all the same
+		x.began = x.began.Add(x.watchdog.suspend(func() { x.AwaitRoom(x.watchdog.ctx) }))
+	}
 	in = readers.Get().(*bufio.Reader)
 	in.Reset(answer)
 	response, err := http1.Read(in, x.message.method)

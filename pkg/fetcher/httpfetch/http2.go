@@ -95,7 +95,7 @@ func (x *exchange) sendHTTP2(key route) (content.Response, error) {
 		response.Body.Close()
 		return x.watchdog.ctx.Err() == nil // after a timeout the connection itself is suspect
 	}
-	x.answered()
+	x.result.Timing.FirstByte = millisecondsSince(x.began)
 	x.result.Protocol = response.Proto
 	return content.Response{Status: response.StatusCode, Header: response.Header, Length: response.ContentLength, Body: response.Body}, nil
 }
