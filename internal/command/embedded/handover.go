@@ -14,8 +14,10 @@ import (
 
 const (
 	mostHandedOver = 32 << 20
-	// readerWait is how long a result waits for the reader to make room, before it goes through NATS whole.
-	readerWait = 100 * time.Millisecond
+	// A result waits for the reader to make room, before it goes through NATS whole: for readerWait,
+	// or for busyReaderWait if the reader has taken a page within the last readerWait.
+	readerWait     = 100 * time.Millisecond
+	busyReaderWait = time.Second
 )
 
 // Handover passes pages from the worker straight to the job's one reader, in the same process. That spares
@@ -28,8 +30,9 @@ type Handover struct {
 	mu sync.Mutex
 	// offered has each task that a result has come for. Only its first is handed over,
 	// so whichever of them NATS keeps, the page that waits here is taken or was never needed.
-	offered keyset.Set
-	waiting map[string]*task.Page
+	offered   keyset.Set
+	waiting   map[string]*task.Page
+	lastTaken time.Time
 }
 
 // NewHandover returns a Handover for a server in some mode.
@@ -63,9 +66,18 @@ func (h *Handover) reserve(bytes int64) bool {
 	if h.room.TryAcquire(bytes) {
 		return true
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), readerWait)
+	ctx, cancel := context.WithTimeout(context.Background(), h.patience())
 	defer cancel()
 	return h.room.Acquire(ctx, bytes) == nil
+}
+
+func (h *Handover) patience() time.Duration {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if time.Since(h.lastTaken) < readerWait {
+		return busyReaderWait
+	}
+	return readerWait
 }
 
 // Complete gives a result that has come from NATS the page that waits for it, if any.
@@ -73,6 +85,7 @@ func (h *Handover) Complete(r *task.FetchResult) {
 	h.mu.Lock()
 	page := h.waiting[r.Key]
 	delete(h.waiting, r.Key)
+	h.lastTaken = time.Now()
 	h.mu.Unlock()
 	if page == nil {
 		return
