@@ -7,14 +7,22 @@ import (
 	"path/filepath"
 )
 
+// mostCached is how much of an output stays in the system's cache. Gigabytes of it would push out
+// what other programs use, and memory that has just been freed is cheaper to write to.
+const mostCached = 256 << 20
+
 // syncStream syncs a stream that a shell has pointed at a file.
 func syncStream(out io.Writer) error {
 	file, isFile := out.(*os.File)
 	if !isFile {
 		return nil
 	}
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
 		return err
+	}
+	if info.Size() > mostCached {
+		defer uncache(file, info.Size()-mostCached)
 	}
 	return file.Sync()
 }

@@ -17,3 +17,8 @@ func syncFolder(name string) error {
 	defer folder.Close()
 	return unix.Syncfs(int(folder.Fd()))
 }
+
+// uncache lets the system forget the start of a file, which has been synced.
+func uncache(file *os.File, size int64) {
+	_ = unix.Fadvise(int(file.Fd()), 0, size, unix.FADV_DONTNEED) // it is only advice
+}
