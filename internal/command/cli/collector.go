@@ -11,14 +11,14 @@ import (
 const (
 	WorkerMemory = 272 << 20
 	// SeederMemory has room for a worker and NATS.
-	SeederMemory = 480 << 20
+	SeederMemory = 640 << 20
 )
 
 // Between two collections the heap may grow by one and a half times what is live, up to mostAllowance
 // and within the aim. It may always grow by leastAllowance, and by leastPercent.
 const (
 	leastAllowance = 96 << 20
-	mostAllowance  = 288 << 20
+	mostAllowance  = 256 << 20
 	leastPercent   = 20
 )
 
