@@ -170,6 +170,16 @@ func TestTheLastRequestOfASiteClosesItsConnection(t *testing.T) {
 	equal(t, "connections", o.opened.Load(), 2)
 }
 
+func TestOnlyAPageWaitsForRoom(t *testing.T) {
+	for status, want := range map[int]bool{http.StatusOK: true, http.StatusTooManyRequests: false} {
+		c, url := newClient(t), serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }).as("site.test")
+		r, waited := must(fetcher.NextRequest(&task.Task{URL: url})), false
+		r.AwaitRoom = func(context.Context) { waited = true }
+		equal(t, "status", must(must(c.open(url)).Fetch(t.Context(), r)).Status, status)
+		equal(t, "waited", waited, want)
+	}
+}
+
 func TestIdleConnectionsAreBoundedAcrossSites(t *testing.T) {
 	c, o := newClient(t, func(c *Config) { c.MaxIdle = 3 }), serve(t, hello)
 	for _, site := range []int{1, 2, 3, 4, 4, 3, 2} {

@@ -2,6 +2,7 @@ package httpfetch
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -52,7 +53,8 @@ func (x *exchange) sendHTTP1() (content.Response, error) {
 		return content.Response{}, err
 	}
 	x.result.Timing.FirstByte = millisecondsSince(x.began)
-	if x.AwaitRoom != nil { // over HTTP/2, net/http would read the body into memory all the same
+	// A call to slow down must not wait. Nor does HTTP/2, where net/http would read the body into memory all the same.
+	if x.AwaitRoom != nil && bytes.HasPrefix(answer.unread, []byte("HTTP/1.1 200")) {
 		x.began = x.began.Add(x.watchdog.suspend(func() { x.AwaitRoom(x.watchdog.ctx) }))
 	}
 	in = readers.Get().(*bufio.Reader)

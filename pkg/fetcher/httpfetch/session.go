@@ -41,7 +41,7 @@ func (id *tlsIdentity) sessionFor(host string, server netip.Addr, mayShare bool)
 	return nil
 }
 
-// forgetSessions is for a host that is done with. In a list of domains, their certificates are a fifth of the collector's work.
+// forgetSessions is for a host that is done with. In a list of domains, their certificates would be a fifth of all live objects.
 func (id *tlsIdentity) forgetSessions(host string) {
 	id.sessions.Remove(host)
 	id.sessions.Remove(twinOf(host))
