@@ -18,7 +18,7 @@ import (
 const (
 	p384Bits   = 384
 	windowBits = 6
-	// mostTables bounds their memory, which is 0.6 MB each.
+	// mostTables, of 0.6 MB each, are kept for issuers that are yet to come. An issuer holds on to its own.
 	mostTables = 32
 )
 

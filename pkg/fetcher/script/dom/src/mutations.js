@@ -1,4 +1,5 @@
 // Every change to the shape of a tree goes through here.
+import { define } from './define.js';
 import { guarded } from './events.js';
 import { anyObserver, record } from './observers.js';
 import { textsIn, tree, versions, wrap, wrapAll } from './tree.js';
@@ -49,7 +50,7 @@ export function exposeNewIds() {
     Object.defineProperty(Window.prototype, id, {
       configurable: true,
       get: () => document.getElementById(id) ?? undefined,
-      set: (value) => Object.defineProperty(window, id, { value, configurable: true, enumerable: true, writable: true }),
+      set: (value) => define(window, { [id]: value }),
     });
   }
 }
@@ -77,8 +78,9 @@ const { indexOf, splice } = Array.prototype;
  * Brings childNodes up to date, if the page has ever asked for it.
  * @param {Node} parent
  */
-function refill({ _childNodes: list, _nodeId: id, _nodeDocument: owner }) {
-  if (list) Object.assign(Object.assign(list, { length: 0 }), wrapAll(tree.children(id), owner));
+function refill(parent) {
+  const list = parent._childNodes;
+  if (list) Object.assign(Object.assign(list, { length: 0 }), childrenOf(parent));
 }
 
 /**
@@ -191,8 +193,9 @@ export function afterParsing() {
   /** @type {Map<Node | null, Node[]>} */
   const byParent = new Map();
   for (const node of wrapAll(tree.parsed(), document)) {
-    const siblings = byParent.get(parentOf(node)) ?? [];
-    byParent.set(parentOf(node), siblings);
+    const parent = parentOf(node);
+    const siblings = byParent.get(parent) ?? [];
+    byParent.set(parent, siblings);
     siblings.push(node);
   }
   for (const [parent, addedNodes] of byParent) {

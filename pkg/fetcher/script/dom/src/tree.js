@@ -90,7 +90,7 @@ function describe(text) {
 }
 
 /** @param {string} text */
-export function kindOf(text) {
+function kindOf(text) {
   let kind = kinds.get(text);
   if (!kind) kinds.set(text, (kind = describe(text)));
   return kind;

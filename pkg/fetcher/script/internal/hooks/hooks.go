@@ -80,11 +80,9 @@ func (h *Hooks) setGlobal(name string, value lib.TJSValue) {
 
 // set gives the value away.
 func (h *Hooks) set(object lib.TJSValue, shortName string, value lib.TJSValue) {
-	var terminated [32]byte
-	copy(terminated[:], shortName)
-	name := h.tls.Alloc(len(terminated))
-	defer h.tls.Free(len(terminated))
-	*at[[len(terminated)]byte](name) = terminated
+	name := h.tls.Alloc(len(cString{}))
+	defer h.tls.Free(len(cString{}))
+	*at[cString](name) = terminate(shortName)
 	lib.XJS_SetPropertyStr(h.tls, h.context, object, name, value)
 }
 
@@ -145,10 +143,14 @@ func store[T any](h *Hooks, value T) uintptr {
 	return block
 }
 
-func (h *Hooks) text(short string) uintptr {
-	var terminated [32]byte
-	copy(terminated[:], short)
-	return store(h, terminated)
+func (h *Hooks) text(short string) uintptr { return store(h, terminate(short)) }
+
+// cString is a short name, followed by zeros.
+type cString [32]byte
+
+func terminate(short string) (name cString) {
+	copy(name[:], short)
+	return name
 }
 
 // pointerTo returns a top-level function in the form in which the translated C calls one.

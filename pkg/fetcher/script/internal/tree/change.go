@@ -50,10 +50,9 @@ func (t *Tree) clone(n *html.Node, deep bool) *html.Node {
 // Child may be zero.
 func (t *Tree) Refusal(parent, id, child ID) string {
 	p, n := t.node(parent), t.node(id)
-	inDocument := p.Type == html.DocumentNode && p.Data == documentName
 	switch {
-	case !isContainer(p), t.encloses(n, p), n.Type == html.DocumentNode && n.Data == documentName,
-		n.Type == html.TextNode && inDocument, n.Type == html.DoctypeNode && !inDocument:
+	case !isContainer(p), t.encloses(n, p), isDocument(n),
+		n.Type == html.TextNode && isDocument(p), n.Type == html.DoctypeNode && !isDocument(p):
 		return "HierarchyRequestError"
 	case child != 0 && t.node(child).Parent != p:
 		return "NotFoundError"

@@ -40,7 +40,7 @@ func parseWithin(context *html.Node, markup string, scripting bool) ([]*html.Nod
 
 // ParseDocument returns a document in which no script runs.
 func (t *Tree) ParseDocument(markup string) (ID, error) {
-	document := &html.Node{Type: html.DocumentNode, Data: documentName}
+	document := newDocument()
 	err := (&feeder{inputs: []string{markup}}).parseInto(document, false)
 	t.growth += markupWeight * int64(len(markup))
 	return t.idOf(document), err

@@ -28,29 +28,31 @@ func (t *Tree) Kind(id ID) string {
 func (t *Tree) Parent(id ID) ID { return t.idOf(t.node(id).Parent) }
 
 // First returns the first child, or the first that is an element.
-func (t *Tree) First(id ID, element bool) ID { return t.forward(t.node(id).FirstChild, element) }
+func (t *Tree) First(id ID, element bool) ID { return t.idOf(forward(t.node(id).FirstChild, element)) }
 
 // Last is the reverse of First.
-func (t *Tree) Last(id ID, element bool) ID { return t.backward(t.node(id).LastChild, element) }
+func (t *Tree) Last(id ID, element bool) ID { return t.idOf(backward(t.node(id).LastChild, element)) }
 
 // Next returns the next sibling, or the next that is an element.
-func (t *Tree) Next(id ID, element bool) ID { return t.forward(t.node(id).NextSibling, element) }
+func (t *Tree) Next(id ID, element bool) ID { return t.idOf(forward(t.node(id).NextSibling, element)) }
 
 // Previous is the reverse of Next.
-func (t *Tree) Previous(id ID, element bool) ID { return t.backward(t.node(id).PrevSibling, element) }
+func (t *Tree) Previous(id ID, element bool) ID {
+	return t.idOf(backward(t.node(id).PrevSibling, element))
+}
 
-func (t *Tree) forward(n *html.Node, element bool) ID {
+func forward(n *html.Node, element bool) *html.Node {
 	for element && n != nil && n.Type != html.ElementNode {
 		n = n.NextSibling
 	}
-	return t.idOf(n)
+	return n
 }
 
-func (t *Tree) backward(n *html.Node, element bool) ID {
+func backward(n *html.Node, element bool) *html.Node {
 	for element && n != nil && n.Type != html.ElementNode {
 		n = n.PrevSibling
 	}
-	return t.idOf(n)
+	return n
 }
 
 // Children returns all of them, or those that are elements.

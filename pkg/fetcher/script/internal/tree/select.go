@@ -71,9 +71,4 @@ func parentElement(n *html.Node) *html.Node {
 	return nil
 }
 
-func previousElement(n *html.Node) *html.Node {
-	for n = n.PrevSibling; n != nil && n.Type != html.ElementNode; {
-		n = n.PrevSibling
-	}
-	return n
-}
+func previousElement(n *html.Node) *html.Node { return backward(n.PrevSibling, true) }

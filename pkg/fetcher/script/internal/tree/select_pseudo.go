@@ -46,7 +46,8 @@ func (p *selectorParser) pseudo() matcher {
 	case "not(":
 		return not(p.argument(false))
 	case "has(":
-		return has(p.argument(true), p.sideways)
+		matches := p.argument(true) // which sets sideways
+		return has(matches, p.sideways)
 	}
 	text := ":" + name
 	if strings.HasSuffix(name, "(") {
@@ -108,7 +109,7 @@ func has(matches matcher, sideways bool) matcher {
 }
 
 func isRoot(n *html.Node, _ *query) bool {
-	return n.Parent != nil && n.Parent.Type == html.DocumentNode && n.Parent.Data == documentName
+	return n.Parent != nil && isDocument(n.Parent)
 }
 
 func isScope(n *html.Node, q *query) bool { return n == q.scope || n.Parent == q.scope && isRoot(n, q) }

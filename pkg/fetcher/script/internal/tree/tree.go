@@ -57,7 +57,7 @@ type handle struct {
 // New returns a tree whose document is empty, and will be parsed from source.
 func New(source string) *Tree {
 	t := &Tree{
-		document: &html.Node{Type: html.DocumentNode, Data: documentName},
+		document: newDocument(),
 		handles:  []*handle{nil}, known: map[*html.Node]*handle{}, byID: map[string]*html.Node{}, watched: map[string]bool{},
 	}
 	t.parser = newParser(t.document, source)
@@ -120,6 +120,10 @@ func (t *Tree) Keep(inUse func(ID) bool) {
 	}
 	t.growth = 0
 }
+
+func newDocument() *html.Node { return &html.Node{Type: html.DocumentNode, Data: documentName} }
+
+func isDocument(n *html.Node) bool { return n.Type == html.DocumentNode && n.Data == documentName }
 
 func newFragment() *html.Node { return &html.Node{Type: html.DocumentNode, Data: fragmentName} }
 
