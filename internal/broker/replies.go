@@ -29,48 +29,55 @@ type replies struct {
 
 type inbox struct {
 	subject string
-	answer  chan *nats.Msg
+	stream  string // whose answer is awaited; empty once it has come
+	answer  chan answer
+}
+
+type answer struct {
+	ack *jetstream.PubAck
+	err error
 }
 
 func listenForReplies(nc *nats.Conn) (*replies, error) {
 	r := &replies{nc: nc, prefix: nc.NewInbox() + ".", inboxes: map[string]*inbox{}}
-	_, err := nc.Subscribe(r.prefix+"*", func(answer *nats.Msg) {
-		r.mu.Lock()
-		in := r.inboxes[answer.Subject]
-		r.mu.Unlock()
-		if in != nil {
-			select {
-			case in.answer <- answer:
-			default:
-			}
-		}
-	})
+	_, err := nc.Subscribe(r.prefix+"*", r.receive)
 	return r, err
 }
 
-// publish returns the stream's acknowledgement. It skips other answers, as from a subscriber that replies to what it sees.
+// receive hands on the stream's answer alone. Any subscriber to a subject may reply too, early or late and any number of times.
+func (r *replies) receive(msg *nats.Msg) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	in := r.inboxes[msg.Subject]
+	if in == nil || in.stream == "" {
+		return
+	}
+	ack, err := parseAck(in.stream, msg.Data)
+	if len(msg.Data) == 0 && msg.Header.Get("Status") == "503" {
+		err = nats.ErrNoResponders
+	}
+	if ack != nil || err != nil {
+		in.stream = ""
+		in.answer <- answer{ack, err}
+	}
+}
+
+// publish returns the stream's acknowledgement.
 // An inbox is used again only once the stream has answered on it, as a late answer would be taken for the next message's.
 func (r *replies) publish(ctx context.Context, stream string, msg *nats.Msg) (_ *jetstream.PubAck, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	in := r.take()
+	in := r.take(stream)
 	defer func() { r.give(in, err == nil) }()
 	if err := r.nc.PublishMsg(&nats.Msg{Subject: msg.Subject, Reply: in.subject, Header: msg.Header, Data: msg.Data}); err != nil {
 		return nil, err
 	}
-	for {
-		select {
-		case answer := <-in.answer:
-			if len(answer.Data) == 0 && answer.Header.Get("Status") == "503" {
-				return nil, nats.ErrNoResponders
-			}
-			if ack, err := parseAck(stream, answer.Data); ack != nil || err != nil {
-				return ack, asWriteError(err)
-			}
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
+	select {
+	case answer := <-in.answer:
+		return answer.ack, asWriteError(answer.err)
+	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
 }
 
@@ -95,16 +102,17 @@ func parseAck(stream string, answer []byte) (*jetstream.PubAck, error) {
 	return nil, nil
 }
 
-func (r *replies) take() (in *inbox) {
+func (r *replies) take(stream string) (in *inbox) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if last := len(r.idle) - 1; last >= 0 {
 		in, r.idle = r.idle[last], r.idle[:last]
-		return in
+	} else {
+		r.made++
+		in = &inbox{subject: r.prefix + strconv.FormatUint(r.made, 36), answer: make(chan answer, 1)}
+		r.inboxes[in.subject] = in
 	}
-	r.made++
-	in = &inbox{r.prefix + strconv.FormatUint(r.made, 36), make(chan *nats.Msg, 8)}
-	r.inboxes[in.subject] = in
+	in.stream = stream
 	return in
 }
 

@@ -22,3 +22,20 @@ func TestOnlyTheStreamsOwnAnswerCounts(t *testing.T) {
 		equal(t, "sequence of message "+strconv.FormatUint(want, 10), ack.Sequence, want)
 	}
 }
+
+func TestTheStreamsAnswerIsKeptBehindAnyNumberOfOthers(t *testing.T) {
+	t.Parallel()
+	r := &replies{inboxes: map[string]*inbox{}}
+	reply := func(in *inbox, text string) { r.receive(&nats.Msg{Subject: in.subject, Data: []byte(text)}) }
+	for want := uint64(1); want <= 3; want++ {
+		in := r.take("RESULTS")
+		for range 1000 {
+			reply(in, "+ACK")
+		}
+		reply(in, `{"stream":"RESULTS","seq":`+strconv.FormatUint(want, 10)+`}`)
+		got := <-in.answer
+		equal(t, "sequence", must(got.ack, got.err).Sequence, want)
+		r.give(in, true)
+		reply(in, `{"error":{"code":500}}`)
+	}
+}
