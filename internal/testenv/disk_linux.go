@@ -58,7 +58,10 @@ func (d *Disk) CutPower() {
 	}
 	// A child that is being started holds copies of this process's descriptors for a moment.
 	Eventually(d.t, "the disk is unmounted", func() bool { return unix.Unmount(d.Dir, 0) == nil })
-	if err := d.mount(); err != nil {
+	// Another test's mount namespace may keep the dead file system alive, and mounting the same image would bring that back.
+	dead := d.image
+	d.image = filepath.Join(d.t.TempDir(), "image")
+	if err := errors.Join(run("cp", dead, d.image), os.Remove(dead), d.mount()); err != nil {
 		d.t.Fatal(err)
 	}
 }
