@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/html/atom"
+
+	"github.com/fetchpoint/fetchpoint/internal/web/plaintag"
 )
 
 // sources has the role of the src attribute of each element that loads it.
@@ -15,46 +17,46 @@ var sources = map[atom.Atom]Role{
 }
 
 // attribute takes the URLs in an attribute of the current tag, and returns its new value if it can have any.
-func (m *markup) attribute(a attribute) (value string, known bool) {
-	element := m.tag.name
-	switch string(a.name) {
+func (m *markup) attribute(a plaintag.Attribute) (value string, known bool) {
+	element := m.tag.element
+	switch string(a.Name) {
 	case "href", "xlink:href":
-		return m.href(string(a.value))
+		return m.href(string(a.Value))
 	case "src":
-		return m.addTarget(string(a.value), sources[element]), sources[element] != 0
+		return m.addTarget(string(a.Value), sources[element]), sources[element] != 0
 	case "content":
 		if !strings.EqualFold(m.tag.get("http-equiv"), "refresh") {
 			return "", false
 		}
-		wait, target := splitRefresh(string(a.value))
+		wait, target := splitRefresh(string(a.Value))
 		return wait + "url=" + m.add(target, Refresh, ""), target != ""
 	case "srcdoc":
-		return m.scanSrcdoc(string(a.value)), true
+		return m.scanSrcdoc(string(a.Value)), true
 	case "action", "formaction": // it is not followed, but must still work in a rewritten page
-		return m.add(string(a.value), 0, ""), element == atom.Form || element == atom.Button || element == atom.Input
+		return m.add(string(a.Value), 0, ""), element == atom.Form || element == atom.Button || element == atom.Input
 	}
 	if m.want&Asset == 0 {
 		return "", false
 	}
-	switch string(a.name) {
+	switch string(a.Name) {
 	case "srcset", "imagesrcset", "data-srcset", "data-lazy-srcset", "data-bgset":
-		return m.scanSrcset(string(a.value)), true
+		return m.scanSrcset(string(a.Value)), true
 	case "style", "fill", "stroke", "filter", "mask", "clip-path", "cursor", "marker-start", "marker-mid", "marker-end":
-		return m.scanCSS(string(a.value)), true
+		return m.scanCSS(string(a.Value)), true
 	case "poster", "lowsrc":
-		return m.addTarget(string(a.value), Asset), true
+		return m.addTarget(string(a.Value), Asset), true
 	case "data":
 		if element == atom.Object {
-			return m.addTarget(string(a.value), Asset), true
+			return m.addTarget(string(a.Value), Asset), true
 		}
 	case "data-src", "data-original", "data-lazy", "data-lazy-src", "data-poster", "data-bg", "data-background", "data-background-image", "background":
-		return m.lazy(string(a.value)), true
+		return m.lazy(string(a.Value)), true
 	}
 	return "", false
 }
 
 func (m *markup) href(ref string) (value string, known bool) {
-	switch m.tag.name {
+	switch m.tag.element {
 	case atom.A, atom.Area, atom.Link:
 		return m.addTarget(ref, Page), true
 	case atom.Image, atom.Script:
@@ -75,7 +77,7 @@ var (
 
 // lazy takes what a script will load. Such attributes also hold flags, colours and templates, so it must look like a URL.
 func (m *markup) lazy(ref string) string {
-	switch role := sources[m.tag.name]; {
+	switch role := sources[m.tag.element]; {
 	case template.MatchString(ref):
 	case strings.Contains(ref, "url("):
 		return m.scanCSS(ref)

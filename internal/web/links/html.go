@@ -10,28 +10,28 @@ import (
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
+
+	"github.com/fetchpoint/fetchpoint/internal/web/plaintag"
 )
 
-// tag is a start tag. Its bytes last until the tokenizer moves on.
+// tag is the last one read. Its bytes last until the tokenizer moves on.
 type tag struct {
-	name       atom.Atom
-	attributes []attribute
+	plaintag.Tag
+	element atom.Atom
 }
 
-type attribute struct{ name, value []byte }
-
-func (t *tag) read(tokens *html.Tokenizer, more bool) {
-	for t.attributes = t.attributes[:0]; more; {
-		var a attribute
-		a.name, a.value, more = tokens.TagAttr()
-		t.attributes = append(t.attributes, a)
+func (t *tag) takeAttributes(tokens *html.Tokenizer, more bool) {
+	for t.Attributes = t.Attributes[:0]; more; {
+		var a plaintag.Attribute
+		a.Name, a.Value, more = tokens.TagAttr()
+		t.Attributes = append(t.Attributes, a)
 	}
 }
 
 func (t *tag) get(name string) string {
-	for _, a := range t.attributes {
-		if string(a.name) == name {
-			return string(a.value)
+	for _, a := range t.Attributes {
+		if string(a.Name) == name {
+			return string(a.Value)
 		}
 	}
 	return ""
@@ -125,17 +125,17 @@ func (m *markup) instruction(written string) string {
 func (m *markup) startTag() (edits map[string]edit) {
 	t := &m.tag
 	name, more := m.tokens.TagName()
-	t.name, m.rawText = elementNamed(name), nil
+	t.element, m.rawText = elementNamed(name), nil
 	// In XHTML and SVG, <script/> and <title/> are empty, and must not swallow the page.
 	raw := m.tokens.Raw()
 	empty := raw[len(raw)-2] == '/'
-	if empty || t.name == atom.Noscript || t.name == atom.Noframes || t.name == atom.Noembed {
+	if empty || t.element == atom.Noscript || t.element == atom.Noframes || t.element == atom.Noembed {
 		m.tokens.NextIsNotRawText()
 	}
-	if !m.wants(t.name) {
+	if !m.wants(t.element) {
 		return nil
 	}
-	t.read(m.tokens, more)
+	t.takeAttributes(m.tokens, more)
 	return m.scanTag(empty)
 }
 
@@ -159,18 +159,18 @@ func (m *markup) wants(element atom.Atom) bool {
 
 func (m *markup) scanTag(empty bool) (edits map[string]edit) {
 	m.notePageWide(m.want&Asset != 0 && !empty)
-	for _, a := range m.tag.attributes {
+	for _, a := range m.tag.Attributes {
 		value, known := m.attribute(a)
 		if m.replace == nil {
 			continue
 		}
-		remove := string(a.name) == "integrity" || string(a.name) == "crossorigin" ||
-			string(a.name) == "http-equiv" && bytes.EqualFold(a.value, []byte("content-security-policy"))
-		if _, repeated := edits[string(a.name)]; !repeated && (remove || known && value != string(a.value)) {
+		remove := string(a.Name) == "integrity" || string(a.Name) == "crossorigin" ||
+			string(a.Name) == "http-equiv" && bytes.EqualFold(a.Value, []byte("content-security-policy"))
+		if _, repeated := edits[string(a.Name)]; !repeated && (remove || known && value != string(a.Value)) {
 			if edits == nil {
 				edits = map[string]edit{}
 			}
-			edits[string(a.name)] = edit{value, remove}
+			edits[string(a.Name)] = edit{value, remove}
 		}
 	}
 	return edits
@@ -179,9 +179,9 @@ func (m *markup) scanTag(empty bool) (edits map[string]edit) {
 // notePageWide takes what a tag says of the page, or of the text that follows it.
 func (m *markup) notePageWide(scanText bool) {
 	switch t := &m.tag; {
-	case t.name == atom.A:
+	case t.element == atom.A:
 		m.anchor = t.get("href")
-	case t.name == atom.Meta && !m.framed:
+	case t.element == atom.Meta && !m.framed:
 		switch strings.ToLower(t.get("name")) {
 		case "robots", productToken:
 			m.nofollow = m.nofollow || saysNofollow(t.get("content"))
@@ -189,11 +189,11 @@ func (m *markup) notePageWide(scanText bool) {
 			m.setPolicy(t.get("content"))
 		}
 	case !scanText:
-	case t.name == atom.Style:
+	case t.element == atom.Style:
 		m.rawText = m.scanCSS
-	case t.name == atom.Script && t.get("type") == "module":
+	case t.element == atom.Script && t.get("type") == "module":
 		m.rawText = m.scanModule
-	case t.name == atom.Script && t.get("type") == "importmap":
+	case t.element == atom.Script && t.get("type") == "importmap":
 		m.rawText = m.scanImportMap
 	}
 }
@@ -201,7 +201,7 @@ func (m *markup) notePageWide(scanText bool) {
 // addTarget takes the URL that a tag leads to or shows.
 func (m *markup) addTarget(ref string, role Role) string {
 	rel, policy := strings.Fields(strings.ToLower(m.tag.get("rel"))), knownPolicy(m.tag.get("referrerpolicy"))
-	if m.tag.name == atom.Link {
+	if m.tag.element == atom.Link {
 		role = linkRole(rel)
 	}
 	if slices.Contains(rel, "noreferrer") {

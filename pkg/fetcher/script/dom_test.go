@@ -47,6 +47,8 @@ var domCases = []struct{ name, body, want string }{
 		add({src: '/b.js', async: false, onload: () => add({src: '/absent.js', onerror: () => done(log)})});
 		</script>`,
 		"inline,after,a,b"},
+	{"a large literal", `<script>JSON.parse = null</script><script>var state = {"text": "` + strings.Repeat("x", 100_000) + `"}; done(state.text.length)</script>`,
+		"100000"},
 	{"tag soup", `<div id="soup"><p>a<b>b<i>c</b>d</i><table>e<tr><td>f</table><ul><li>g<li>h &amp i</ul></div>
 		<script>done(soup.innerHTML.replace(/</g, '[').replace(/>/g, ']').replace(/&/g, '+'))</script>`,
 		"[p]a[b]b[i]c[/i][/b][i]d[/i][/p]e[table][tbody][tr][td]f[/td][/tr][/tbody][/table][ul][li]g[/li][li]h +amp; i[/li][/ul]"},

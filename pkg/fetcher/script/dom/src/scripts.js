@@ -24,6 +24,9 @@ let parserDepth = 0;
 /** What a script wrote from its first external script on, which must wait until it has ended. */
 let heldText = '';
 
+// For internal/sandbox/literal.go, as a page may replace JSON.parse.
+Object.defineProperty(globalThis, '__parseJSON', { value: JSON.parse });
+
 export const scriptsFinished = () => unfinished === 0;
 
 /** Runs the deferred scripts that can run, and reports whether none is left. */

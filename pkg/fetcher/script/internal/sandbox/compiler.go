@@ -48,12 +48,12 @@ func newCompiler() (*compiler, error) {
 // run runs source as a classic script. Compiling one that is kept spends none of the budget, as later pages gain by it.
 func (c *compiler) run(vm *quickjs.VM, source string, spending *budget) error {
 	if len(source) < minCachedSource || len(source) > maxCachedBytes/4 {
-		return discard(vm.EvalValue(source, quickjs.EvalGlobal))
+		return discard(vm.EvalValue(withParsedLiteral(source), quickjs.EvalGlobal))
 	}
 	bytecode, ok := c.cached[source]
 	if !ok {
 		var err error
-		spending.exempt(func() { bytecode, err = vm.Compile(source, quickjs.EvalGlobal) })
+		spending.exempt(func() { bytecode, err = vm.Compile(withParsedLiteral(source), quickjs.EvalGlobal) })
 		if err != nil {
 			return err
 		}

@@ -8,6 +8,8 @@ import (
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
+
+	"github.com/fetchpoint/fetchpoint/internal/web/plaintag"
 )
 
 // markupWeight is roughly the memory of nodes for each byte of their markup.
@@ -121,6 +123,7 @@ type feeder struct {
 	// current is the innermost open element, as of the last call.
 	current *html.Node
 	order   attributeOrder
+	tag     plaintag.Tag
 }
 
 func (f *feeder) parseInto(document *html.Node, scripting bool) error {
@@ -153,6 +156,9 @@ func (f *feeder) Read(buffer []byte) (int, error) {
 		case f.inputs[last] == "":
 			f.inputs = f.inputs[:last]
 		default:
+			if f.inputs[last] = f.feedPlain(f.inputs[last]); f.inputs[last] == "" {
+				continue
+			}
 			piece := f.inputs[last][:min(len(buffer), len(f.inputs[last]))]
 			if end := strings.IndexByte(piece, '>'); end >= 0 {
 				piece = piece[:end+1]

@@ -56,12 +56,14 @@ func (o *attributeOrder) arrange(sorted []html.Attribute) []html.Attribute {
 	for more := true; more; {
 		var key []byte
 		key, _, more = o.tokens.TagAttr()
-		if i, found := slices.BinarySearchFunc(sorted, string(key), func(a html.Attribute, key string) int { return strings.Compare(a.Key, key) }); found {
+		if i, found := slices.BinarySearchFunc(sorted, html.Attribute{Key: string(key)}, compareKeys); found {
 			written = append(written, sorted[i])
 		}
 	}
 	return written
 }
+
+func compareKeys(a, b html.Attribute) int { return strings.Compare(a.Key, b.Key) }
 
 // restore is left until scripts can see the elements, because the parser compares them by their sorted attributes.
 func (o *attributeOrder) restore() {
