@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"reflect"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -65,7 +66,28 @@ func (x *exchange) startHTTP2(c *conn) (err error) {
 		transport = x.http2.pinging
 	}
 	c.http2, err = transport.NewClientConn(context.WithValue(x.watchdog.ctx, handshakenKey{}, c.stream), "https", c.key.address)
+	if err == nil {
+		markUsed(c.http2)
+	}
 	return err
+}
+
+// markUsed lets a connection be collected as soon as it closes. net/http holds on to one that it thinks was never used
+// for 5 s, and notes a use only in its own pool, in a private field. Where that field is gone, this does nothing.
+func markUsed(conn *http.ClientConn) {
+	value := reflect.ValueOf(conn)
+	for _, field := range [...]string{"cc", "cc", "atomicReused"} {
+		for value.Kind() == reflect.Pointer || value.Kind() == reflect.Interface {
+			value = value.Elem()
+		}
+		if value.Kind() != reflect.Struct {
+			return
+		}
+		value = value.FieldByName(field)
+	}
+	if value.Kind() == reflect.Uint32 && value.CanAddr() {
+		atomic.StoreUint32((*uint32)(value.Addr().UnsafePointer()), 1)
+	}
 }
 
 func (x *exchange) sendHTTP2(key route) (content.Response, error) {

@@ -133,8 +133,9 @@ func TestAClosedHTTP2ConnectionIsGarbageAtOnce(t *testing.T) {
 	stream := weak.Make(c.idleConn().stream.(*tls.Conn))
 	closed := time.Now()
 	c.pool.closeIdle()
-	for runtime.GC(); stream.Value() != nil; runtime.GC() {
-		if time.Since(closed) > pingAfter-time.Second {
+	// net/http's timers hold one for 5 s or more. Counting collections too keeps a busy machine from looking like that.
+	for collections := 0; stream.Value() != nil; collections++ {
+		if runtime.GC(); collections > 50 && time.Since(closed) > 4*time.Second {
 			t.Fatal("something keeps the connection")
 		}
 	}
