@@ -10,10 +10,6 @@ import (
 // internalKey starts every record key that is not a site's. Callers' keys cannot start with it.
 const internalKey = "\x00"
 
-// cursorKey's record says how far the task stream is indexed: up to the parcel LastSeq.
-// Its Rests hold one instant, which is when that parcel was stored.
-const cursorKey = internalKey + "cursor"
-
 // record is all that the store knows of one site, or of several that share a budget.
 type record struct {
 	// Site is whose policy applies, if that is not the record's key.

@@ -44,19 +44,6 @@ type Parcel struct {
 	Stored ratelimit.Instant
 }
 
-// Cursor returns the parcel up to which all have been added, and when that one was Stored.
-func (s *Scheduler) Cursor(ctx context.Context) (seq uint64, stored ratelimit.Instant, err error) {
-	records, err := s.read(ctx, cursorKey)
-	if err != nil {
-		return 0, 0, err
-	}
-	r, err := decodeRecord(records[0])
-	if len(r.Rests) > 0 {
-		stored = r.Rests[0]
-	}
-	return r.LastSeq, stored, err
-}
-
 // Rebuild empties the schedule, because the task stream is no longer the one that it describes.
 // It returns when the term has ended, as all leases do.
 func (t *Term) Rebuild() {
@@ -78,12 +65,6 @@ func (t *Term) Add(parcels []Parcel) error {
 		})
 	})
 	return err
-}
-
-// Advance moves the cursor to the last parcel that has been added.
-func (t *Term) Advance(seq uint64) error {
-	stored := []ratelimit.Instant{t.newest}
-	return t.s.await(t.ctx, cursorKey, "", operation{fence: t.session, apply: func(e *edit) { e.LastSeq, e.Rests = seq, stored }})
 }
 
 func (e *edit) add(p *Parcel) {

@@ -56,15 +56,8 @@ func (p *parts) begin() (err error) {
 	if p.draft, err = p.store.draft(); err != nil {
 		return err
 	}
-	p.open = &writer{name: p.options.FormatName(), noBody: p.options.NoBody, sink: newSink(p.options.FormatName() == JSONL)}
-	switch p.open.name {
-	case Parquet:
-		p.open.format = newParquet(p.options.RotateSize)
-	case WARC:
-		p.open.format = newWARC(true, p.options.Earlier)
-	default:
-		p.open.format = records((*task.FetchResult).WriteJSON)
-	}
+	name := p.options.FormatName()
+	p.open = &writer{name: name, format: newFormat(p.options), noBody: p.options.NoBody, sink: newSink(name == JSONL)}
 	p.open.sink.out, p.open.sink.file, p.open.sink.lent, p.began = p.draft, p.draft, true, time.Now()
 	return p.open.begin()
 }
