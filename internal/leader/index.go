@@ -79,7 +79,7 @@ func describe(m *broker.Message, namespace task.Namespace, known *catalog.Catalo
 	if known.SiteState(p.Job, p.Site) == scheduler.Cancelled {
 		p.NotBefore = 0
 	}
-	p.Priority, p.Downloader, p.Front = t.Priority, t.Downloader, t.State.Front
+	p.Priority, p.Downloader, p.Front, p.Returning = t.Priority, t.Downloader, t.State.Front, !t.State.WaitingSince.IsZero()
 	if catalog.Shared(p.Key) { // the sites of a budget can differ in downloader
 		settings, _ := known.Settings(p.Site)
 		p.Downloader = cmp.Or(p.Downloader, settings.Downloader)

@@ -301,6 +301,26 @@ func TestHealthAndNotesAreShared(t *testing.T) {
 	})
 }
 
+func TestOnlyANewBacklogForgetsRefusals(t *testing.T) {
+	onBothStores(t, func(t *testing.T, newStore func() Store) {
+		r := newRig(t, newStore())
+		r.start()
+		r.add(parcel("a", "j", 1))
+		l := r.next()
+		l.UpdateLater(ratelimit.Update{Event: ratelimit.Refused, NewTask: true})
+		for _, returning := range []bool{true, false} {
+			r.release(l, 1)
+			r.awaitAllFinished()
+			next := parcel("a", "j", 1)
+			next.Returning = returning
+			r.add(next)
+			if l = r.next(); returning != (l.Health.RefusedSince != 0) {
+				t.Errorf("after a parcel with Returning %t, the health is %+v", returning, l.Health)
+			}
+		}
+	})
+}
+
 func TestAWorkerThatWasCutOffKeepsItsProgress(t *testing.T) {
 	onBothStores(t, func(t *testing.T, newStore func() Store) {
 		r := newRig(t, newStore())

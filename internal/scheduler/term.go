@@ -40,6 +40,9 @@ type Parcel struct {
 	Seq       uint64
 	Tasks     int
 	NotBefore ratelimit.Instant
+	// Returning is set if its tasks have waited for the site before. They are no new backlog,
+	// though the lease that queued them again may have left the site idle for a moment.
+	Returning bool
 	// Stored is when the task stream took it, by that stream's clock.
 	Stored ratelimit.Instant
 }
@@ -73,7 +76,7 @@ func (e *edit) add(p *Parcel) {
 	}
 	e.LastSeq = p.Seq
 	e.adopt(p.Site)
-	if e.idle() {
+	if e.idle() && !p.Returning {
 		e.Health.Apply(ratelimit.Update{Event: ratelimit.BacklogEnded}, e.now)
 	}
 	later := postponed{Key: p.Key, Class: p.Class, Span: Span{Seq: p.Seq, To: p.Tasks}}

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"log/slog"
@@ -263,7 +264,18 @@ func (f *fleet) awaitStatus(what string, holds func(*client.Status) bool) {
 	f.Helper()
 	ticker := time.NewTicker(100 * time.Millisecond)
 	defer ticker.Stop()
-	testenv.Eventually(f, what, func() bool { <-ticker.C; return holds(f.status()) })
+	var last *client.Status
+	defer func() {
+		if f.Failed() {
+			shown, _ := json.Marshal(last) // it came as JSON
+			f.Logf("waiting until %s, the last status was %.3000s", what, shown)
+		}
+	}()
+	testenv.Eventually(f, what, func() bool {
+		<-ticker.C
+		last = f.status()
+		return holds(last)
+	})
 }
 
 // awaitReason waits until the status explains some site's backlog with a text.
