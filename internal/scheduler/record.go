@@ -54,11 +54,18 @@ func (l *claim) code(c *codec) {
 }
 
 func codeHealth(c *codec, h *ratelimit.Health) {
-	known := h.Troubled() || h.CrawlDelay > 0 || h.PausedUntil != 0 || h.RobotsLock != 0
-	c.flag(&known)
-	if !known {
+	// Released workers read this as a flag, which says whether the rest follows.
+	const absent, present, recovered = 0, 1, 2
+	form := absent
+	if h.Recovered {
+		form = recovered
+	} else if h.Troubled() || h.CrawlDelay > 0 || h.PausedUntil != 0 || h.RobotsLock != 0 {
+		form = present
+	}
+	if number(c, &form); form == absent {
 		return
 	}
+	h.Recovered = form == recovered
 	number(c, &h.Slowdown)
 	number(c, &h.CrawlDelay)
 	number(c, &h.PausedUntil)

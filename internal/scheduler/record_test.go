@@ -15,7 +15,7 @@ var sample = record{
 	Site: "a.example", LastSeq: 9, Rests: []ratelimit.Instant{1, 2},
 	Queues: []queue{{Class: Class{Job: "j", Priority: -3}, Tasks: 4, Head: []Span{{1, 0, 4, 1}}, NextPage: 7}},
 	Claims: []claim{{Session: 5, ID: 6, Spans: []Span{{2, 1, 3, 0}}}},
-	Health: ratelimit.Health{Strikes: 2, Outages: []ratelimit.Outage{{Origin: "http://a.example", Kind: "dns", DeadUpTo: 8}}},
+	Health: ratelimit.Health{Strikes: 2, Recovered: true, Outages: []ratelimit.Outage{{Origin: "http://a.example", Kind: "dns", DeadUpTo: 8}}},
 }
 
 // BenchmarkRecord decodes and encodes a record, as each edit does, with codec and with msgpack at its most compact.

@@ -17,6 +17,8 @@ type Health struct {
 	RefusedSince Instant
 	RefusedTasks int
 	RefusedUpTo  uint64
+	// Recovered is set if the site has served a page after a run of refusals, during this backlog.
+	Recovered bool
 	// RobotsLock is until when one token has the fetching of robots.txt to itself.
 	RobotsLock Instant
 	Outages    []Outage
@@ -103,6 +105,7 @@ type Limits struct {
 func (h *Health) Apply(u Update, now Instant) {
 	switch u.Event {
 	case Answered:
+		h.Recovered = h.Recovered || h.Refusing()
 		h.narrowDelay()
 		h.forgetRefusals()
 		h.endOutage(u.Origin)
@@ -127,6 +130,7 @@ func (h *Health) Apply(u Update, now Instant) {
 	case RobotsUnlocked:
 		h.RobotsLock = 0
 	case BacklogEnded:
+		h.Recovered = false
 		h.forgetRefusals()
 	}
 	h.PausedUntil = max(h.PausedUntil, u.PauseUntil)
@@ -149,10 +153,12 @@ func (h *Health) narrowDelay() {
 }
 
 // A site's untried tasks end only once it has refused this many different ones in a row.
-// Fewer do if it asks for such long pauses that few fit in the time to give up.
+// Fewer do if it asks for such long pauses that few fit in the time to give up. It takes more once it has
+// Recovered: it may refuse only some pages, and those are most of what is left when the others are done.
 const (
-	refusalsToGiveUp     = 8
-	longRefusalsToGiveUp = 3
+	refusalsToGiveUp          = 8
+	longRefusalsToGiveUp      = 3
+	recoveredRefusalsToGiveUp = 32
 )
 
 func (h *Health) noteRefusal(u Update, now Instant) {
@@ -173,6 +179,8 @@ func (h *Health) noteRefusal(u Update, now Instant) {
 	needed := refusalsToGiveUp
 	if u.PauseUntil.Sub(now) > max(u.Limits.GiveUp/4, longestGuess(u.Limits.GiveUp)) {
 		needed = longRefusalsToGiveUp
+	} else if h.Recovered {
+		needed = recoveredRefusalsToGiveUp
 	}
 	if h.RefusedTasks >= needed && now.Sub(h.RefusedSince) >= u.Limits.GiveUp {
 		h.RefusedUpTo = max(h.RefusedUpTo, u.Parcel)

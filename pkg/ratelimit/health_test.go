@@ -174,6 +174,38 @@ func TestWhenASiteThatRefusesIsGivenUp(t *testing.T) {
 	}
 }
 
+func TestASiteThatHasRecoveredIsGivenUpLater(t *testing.T) {
+	for name, c := range map[string]struct {
+		before []Event
+		want   int
+	}{
+		"one refusal is no run":     {[]Event{Refused, Answered}, 8},
+		"a page was served":         {[]Event{Refused, Refused, Answered, Answered}, 32},
+		"that was an earlier job's": {[]Event{Refused, Refused, Answered, BacklogEnded}, 8},
+	} {
+		var h Health
+		now := start
+		apply := func(event Event) {
+			u := Update{Event: event, NewTask: true, Parcel: 9, Limits: Limits{GiveUp: time.Minute}}
+			if event == Refused {
+				u.PauseUntil = now.Add(10 * time.Second)
+			}
+			h.Apply(u, now)
+			now = h.PausedUntil
+		}
+		for _, event := range c.before {
+			apply(event)
+		}
+		got := 0
+		for ; got < 100 && !h.GaveUpOn(9, now); got++ {
+			apply(Refused)
+		}
+		if got != c.want {
+			t.Errorf("%s: gave up at refusal %d, want %d", name, got, c.want)
+		}
+	}
+}
+
 func TestOneTokenAtATimeLocksRobots(t *testing.T) {
 	var h Health
 	for _, c := range []struct{ now, asked, want Instant }{{1, 10, 10}, {2, 11, 10}, {10, 20, 20}} {
