@@ -17,7 +17,7 @@ const (
 // Between two collections the heap may grow by one and a half times what is live, up to mostAllowance
 // and within the aim. It may always grow by leastAllowance, and by leastPercent.
 const (
-	leastAllowance = 96 << 20
+	leastAllowance = 80 << 20
 	mostAllowance  = 256 << 20
 	leastPercent   = 20
 )
