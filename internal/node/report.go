@@ -63,7 +63,11 @@ func (n *Node) Report(query broker.Query) *broker.Report {
 	}
 	snapshot, err := n.scheduler.Snapshot(ctx, survey)
 	if err != nil {
-		report.Notices = append(report.Notices, "Redis does not answer, so nothing is fetched")
+		notice := "Redis does not answer, so nothing is fetched"
+		if n.scheduler.Identity() != "" {
+			notice = "the schedule could not be read in time: Redis is slow, or the worker that was asked is very busy"
+		}
+		report.Notices = append(report.Notices, notice)
 		return report
 	}
 	report.Surveyed = true
