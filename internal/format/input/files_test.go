@@ -151,6 +151,7 @@ func FuzzRead(f *testing.F) {
 }
 
 func TestWorkbooks(t *testing.T) {
+	t.Chdir(t.TempDir())
 	const good = "https://a.example/"
 	book := excelize.NewFile()
 	defer book.Close()
