@@ -43,8 +43,8 @@ type format interface {
 }
 
 // newFormat returns nil for the formats that are folders, which must be opened.
-func newFormat(o Options) format {
-	switch o.FormatName() {
+func newFormat(name string, o Options) format {
+	switch name {
 	case JSONL:
 		return records((*task.FetchResult).WriteJSON)
 	case Msgpack:
@@ -78,7 +78,7 @@ func Open(options Options, resume Position) (Writer, error) {
 		}
 		return parts, nil
 	}
-	w := &writer{name: name, format: newFormat(options), noBody: options.NoBody}
+	w := &writer{name: name, format: newFormat(name, options), noBody: options.NoBody}
 	gzipped := strings.EqualFold(filepath.Ext(path), ".gz")
 	switch name {
 	case WARC:

@@ -57,7 +57,7 @@ func (p *parts) begin() (err error) {
 		return err
 	}
 	name := p.options.FormatName()
-	p.open = &writer{name: name, format: newFormat(p.options), noBody: p.options.NoBody, sink: newSink(name == JSONL)}
+	p.open = &writer{name: name, format: newFormat(name, p.options), noBody: p.options.NoBody, sink: newSink(name == JSONL)}
 	p.open.sink.out, p.open.sink.file, p.open.sink.lent, p.began = p.draft, p.draft, true, time.Now()
 	return p.open.begin()
 }
